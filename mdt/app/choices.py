@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from mdt import prompts
-from mdt.bot.desk.opening import PROTOCOLS
+from mdt.bot.handlers.opening import PROTOCOLS
+from mdt.case.config import CaseConfig
 from mdt.case.panel import SMALLEST_PANEL, WORKUP_PANEL
-from mdt.case.terms import Terms
 from mdt.case.values import Place, Problem, Seat
 from mdt.llm.models import Models, context_of
 from mdt.settings import Settings
@@ -16,7 +16,7 @@ from mdt.settings.tables import ModelSettings
 CHARACTERS_A_TOKEN = 3
 """Low on purpose: results and drug names take more tokens than prose."""
 REST_OF_A_PROMPT = 16_000
-LEAST_ROOM = 3_000
+MIN_BUDGET = 3_000
 CONNECTION = ("base_url", "api_key", "api_key_env", "api_version")
 
 
@@ -76,7 +76,7 @@ class Choices:
         inherited["model"] = self.default.model
         return own.model_copy(update={n: v for n, v in inherited.items() if not getattr(own, n)})
 
-    def terms(self, place: Place, protocol: str, guidelines: bool = False) -> Terms:
+    def terms(self, place: Place, protocol: str, guidelines: bool = False) -> CaseConfig:
         """`protocol` is a name, or for a workup a name and variant such as `workup/budgeted`."""
         if (protocol := protocol.strip().lower().removesuffix("/no-budget")) not in PROTOCOLS:
             raise Problem(f"There is no such protocol. Choose from: {', '.join(PROTOCOLS)}.")
@@ -84,14 +84,14 @@ class Choices:
         name, _, variant = protocol.partition("/")
         limit = {"report": channel.report_rounds, "workup": channel.workup_turns}
         context = min(map(context_of, [self.default, *self.roles.values()]))
-        return Terms.model_validate(
+        return CaseConfig.model_validate(
             {
                 "protocol": name,
                 "variant": variant or "no-budget",
                 "pool": self.pool,
                 "rounds": limit.get(name, channel.rounds),
                 "vote_wait": channel.vote_wait,
-                "room": max(context * CHARACTERS_A_TOKEN - REST_OF_A_PROMPT, LEAST_ROOM),
+                "room": max(context * CHARACTERS_A_TOKEN - REST_OF_A_PROMPT, MIN_BUDGET),
                 "tools": ["guidelines"] * guidelines + list(site.evidence),
                 "budget": channel.budget if variant == "budgeted" else None,
                 "visit_price": site.visit_price,

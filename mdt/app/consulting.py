@@ -5,15 +5,15 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from mdt.app.wiring import App, open_app
-from mdt.bot.desk.opening import open_case
-from mdt.bot.desk.referral import read_referral
-from mdt.bot.standing import Standing, standing
+from mdt.bot.handlers.opening import open_case
+from mdt.bot.handlers.referral import read_referral
+from mdt.bot.result import CaseResult, case_result
 from mdt.bot.terminal import TERMINAL, operator
 from mdt.bot.terminal.files import upload
 from mdt.case.state import Case
 from mdt.case.values import Place, Problem
 from mdt.settings import Settings, load_settings
-from mdt.settings.tables import MOST_ROUNDS
+from mdt.settings.tables import MAX_ROUNDS
 
 
 async def consult(
@@ -23,12 +23,12 @@ async def consult(
     protocol: str = "mdt",
     rounds: int | None = None,
     settings: Settings | None = None,
-) -> Standing:
+) -> CaseResult:
     """Runs a case until it rests. Raises Problem for a case or settings that cannot be used."""
     async with open_app(settings or load_settings()) as app:
         case = await start(app, text, attach, protocol, rounds)
         await app.advancing.rest(case.id)
-        return standing(await app.log.load(case.id))
+        return case_result(await app.log.load(case.id))
 
 
 async def start(
@@ -41,8 +41,8 @@ async def start(
     channel: str | None = None,
 ) -> Case:
     terms = app.terms(TERMINAL, protocol)
-    if rounds is not None and not 1 <= rounds <= MOST_ROUNDS:
-        raise Problem(f"Rounds must be from 1 to {MOST_ROUNDS}.")
+    if rounds is not None and not 1 <= rounds <= MAX_ROUNDS:
+        raise Problem(f"Rounds must be from 1 to {MAX_ROUNDS}.")
     if budget is not None and terms.protocol != "workup":
         raise Problem("Only a workup has a budget. Add --protocol workup.")
     changes: dict[str, object] = {"rounds": rounds or terms.rounds}
@@ -52,7 +52,7 @@ async def start(
         changes["lessons_of"] = Place.named(channel)
     uploads = [upload(Path(file)) for file in attach]
     terms = terms.model_copy(update=changes)
-    case = await open_case(app.desk, operator(), read_referral(text), terms, uploads)
+    case = await open_case(app.bot, operator(), read_referral(text), terms, uploads)
     # The plan rules load beside the model, so that the first opinion does not wait for them.
-    asyncio.get_running_loop().run_in_executor(None, app.team.rules.warm_up)
+    asyncio.get_running_loop().run_in_executor(None, app.services.rules.warm_up)
     return case

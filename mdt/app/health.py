@@ -15,7 +15,7 @@ from mdt.store.tables import cases
 
 logger = logging.getLogger(__name__)
 
-PATIENCE = 2
+STORE_TIMEOUT = 2
 """Seconds. A store that takes longer leaves no time to answer a chat platform."""
 
 
@@ -44,7 +44,7 @@ def routes(database: Database, platforms: Sequence[Platform]) -> list[web.RouteD
 
 async def _answers(database: Database) -> bool:
     try:
-        async with asyncio.timeout(PATIENCE):
+        async with asyncio.timeout(STORE_TIMEOUT):
             await database.read(select(cases.c.id).limit(1))
     except Exception as error:  # Each driver has errors of its own, and any of them means no.
         logger.error("the store does not answer: %s", type(error).__name__)

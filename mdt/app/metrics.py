@@ -12,10 +12,10 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from sqlalchemy import ColumnElement, func, select
 
 from mdt.case.events import Event
-from mdt.case.speech import Cause
+from mdt.case.outputs import Cause
 from mdt.case.values import Status
 from mdt.store.database import Database
-from mdt.store.switches import Switches
+from mdt.store.site_state import SiteState
 from mdt.store.tables import audit, cases
 
 STATUSES = [status for some in get_args(Status) for status in get_args(some)]
@@ -72,7 +72,7 @@ class Metrics:
                 select(func.count(), func.min(cases.c.updated_at)).where(*due)
             )
             waiting[queue], ages[queue] = count, max(now - (oldest or now), 0)
-        paused = await Switches(self._database).get("paused") is not None
+        paused = await SiteState(self._database).get("paused") is not None
         return [
             _gauge("mdt_cases", "Cases, by status.", "status", by_status),
             _gauge("mdt_backlog_cases", "Cases with work or posts to come.", "queue", waiting),

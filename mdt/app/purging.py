@@ -6,7 +6,7 @@ from pathlib import Path
 
 from mdt.kb.memory import Memory
 from mdt.store.database import Database
-from mdt.store.switches import LAST_ERASURE, Switches
+from mdt.store.site_state import LAST_ERASURE, SiteState
 
 
 @dataclass(frozen=True)
@@ -20,7 +20,7 @@ class Purge:
 
     async def catch_up(self) -> None:
         async with self.turn:
-            erasure = await Switches(self.database).get(LAST_ERASURE)
+            erasure = await SiteState(self.database).get(LAST_ERASURE)
             if erasure and not (self.note.exists() and self.note.read_text() == erasure):
                 await self.memory.purge()
                 if await self.database.scrub():

@@ -3,7 +3,14 @@
 import asyncio
 import time
 from collections.abc import Awaitable, Callable, Collection, Iterable
+from contextlib import suppress
 
+from mdt.case import events as e
+from mdt.case.state import Case
+from mdt.orchestrator.advance import advance
+from mdt.orchestrator.services import Services
+from mdt.store.claims import ClaimLost
+from mdt.store.log import CaseNotFound
 from mdt.tasks import log_failure, stop
 
 FIRST_WAIT, LONGEST_WAIT = 1, 300
@@ -72,3 +79,37 @@ def _seen(task: asyncio.Task[None]) -> None:
     """Or asyncio would log the exception whole."""
     if not task.cancelled():
         task.exception()
+
+
+FAULT = "The bot met an error of its own, which is in its log."
+
+
+async def take_turn(services: Services, case_id: int, woken: asyncio.Event) -> bool:
+    """False if another process has the case."""
+    claims = services.log.claims
+    if not await claims.take(case_id):
+        return False
+    try:
+        await advance(services, case_id, woken)
+    except ClaimLost:
+        await claims.release(case_id)
+        return False
+    except Exception as error:
+        # If even this fails, the claim stays, and the error is not passed round the workers.
+        if not isinstance(error, CaseNotFound):
+            await _set_aside(services, case_id)
+        await claims.release(case_id)
+        raise
+    await claims.release(case_id)
+    return True
+
+
+async def _set_aside(services: Services, case_id: int) -> None:
+    """An error is treated as an outage: the thread is told, and each wait is twice the last."""
+
+    def decide(case: Case) -> list[e.Event]:
+        return [] if case.halt else [e.Halted(status="failed", reason=FAULT, outage=True)]
+
+    with suppress(CaseNotFound, ClaimLost):
+        case = await services.log.append(case_id, decide, background=True)
+        await services.log.mark_advanced(case_id, len(case.log))

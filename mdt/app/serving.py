@@ -10,8 +10,8 @@ from aiohttp import web
 from filelock import FileLock, Timeout
 
 from mdt.app import health
-from mdt.app.chores import SERVERS, chores, digests, sweep
-from mdt.app.rereading import rereading
+from mdt.app.backfill import backfilling
+from mdt.app.jobs import SERVERS, digests, running_jobs, sweep
 from mdt.app.wiring import App, open_app
 from mdt.bot.channel import Platform
 from mdt.case.values import Problem
@@ -31,10 +31,10 @@ async def serving(settings: Settings) -> AsyncIterator[App]:
         platforms = await get_ready(app, stack)
         await _listen(app, platforms, stack)
         for platform in platforms:
-            await stack.enter_async_context(rereading(app, platform))
-        app.advancing.offer(await app.register.held(app.channels))  # Limits may have been raised.
+            await stack.enter_async_context(backfilling(app, platform))
+        app.advancing.offer(await app.index.held(app.channels))  # Limits may have been raised.
         await sweep(app)
-        await stack.enter_async_context(chores(app, SERVERS))
+        await stack.enter_async_context(running_jobs(app, SERVERS))
         await stack.enter_async_context(digests(app))
         logger.info("serving %s with %s", " and ".join(app.channels), app.choices.default.model)
         yield app
@@ -55,7 +55,7 @@ async def get_ready(app: App, stack: AsyncExitStack) -> list[Platform]:
     for runner in (app.showing, app.advancing):  # They stop while the platforms still work.
         stack.push_async_callback(runner.close)
     await app.models.start()
-    await asyncio.to_thread(app.team.rules.warm_up)
+    await asyncio.to_thread(app.services.rules.warm_up)
     return platforms
 
 
@@ -74,13 +74,13 @@ async def _connect(app: App, stack: AsyncExitStack) -> list[Platform]:
     if app.settings.slack_bot_token:
         from mdt.bot.slack.bolt import connect
 
-        platforms.append(await stack.enter_async_context(connect(app.settings, app.desk)))
+        platforms.append(await stack.enter_async_context(connect(app.settings, app.bot)))
     if app.settings.teams_client_id or app.settings.teams_client_secret:
         if not find_spec("microsoft_teams"):
             raise Problem("Teams needs its extra: install mdt-assistant[teams].")
         from mdt.bot.teams import connection
 
-        teams = connection.connect(app.settings, app.desk)
+        teams = connection.connect(app.settings, app.bot)
         platforms.append(await stack.enter_async_context(teams))
     if not platforms:
         raise Problem(

@@ -7,17 +7,16 @@ from typing import TYPE_CHECKING
 
 from mdt.app.choices import Choices
 from mdt.app.purging import Purge
-from mdt.app.runner import Runner
-from mdt.app.turns import take_turn
+from mdt.app.runner import Runner, take_turn
 from mdt.bot.channel import Channel
-from mdt.bot.desk.desk import Desk
 from mdt.bot.digests import Digests
+from mdt.bot.handlers.context import BotContext
 from mdt.bot.outbox import Outbox
 from mdt.bot.terminal import TERMINAL
 from mdt.bot.terminal.files import read_upload
+from mdt.case.config import CaseConfig
 from mdt.case.events import Upload
 from mdt.case.state import Case
-from mdt.case.terms import Terms
 from mdt.case.values import Place, Problem
 from mdt.evidence.prices import BUNDLED, PriceList
 from mdt.evidence.tools import Library, Search
@@ -27,17 +26,17 @@ from mdt.kb.guidelines import Guidelines
 from mdt.kb.memory import CUTOFF, Memory
 from mdt.llm.models import Models, is_toy
 from mdt.orchestrator.limits import Limits
-from mdt.orchestrator.team import Team
+from mdt.orchestrator.services import Services
 from mdt.safety.rules import Rules
 from mdt.settings import Settings
 from mdt.store.audit import Audit
-from mdt.store.claims import Taken
+from mdt.store.case_index import CaseIndex
+from mdt.store.claims import ClaimLost
 from mdt.store.database import Database, open_database
 from mdt.store.lessons import Lessons
-from mdt.store.log import Gone, Log
+from mdt.store.log import CaseNotFound, Log
 from mdt.store.posts import Posts
-from mdt.store.register import Register
-from mdt.store.switches import Switches
+from mdt.store.site_state import SiteState
 
 if TYPE_CHECKING:
     from mdt.app.queue import Queue
@@ -49,8 +48,12 @@ class App:
     def __init__(self, settings: Settings, database: Database) -> None:
         self.settings, self.database = settings, database
         self.choices = choices = Choices(settings)
-        self.log, self.register = Log(database), Register(database)
-        self.lessons, self.audit, switches = Lessons(database), Audit(database), Switches(database)
+        self.log, self.index = Log(database), CaseIndex(database)
+        self.lessons, self.audit, site_state = (
+            Lessons(database),
+            Audit(database),
+            SiteState(database),
+        )
         self.channels: dict[str, Channel] = {}
         self.searches: dict[str, Search] = {}
         self.models = Models(choices.default, choices.roles)
@@ -67,9 +70,9 @@ class App:
         self.searches["guidelines"] = self.guidelines = Guidelines(folder / "guidelines", embedder)
 
         rules = Rules(settings.rules)
-        limits = Limits(settings.limits, self.audit, switches, settings.defaults.timezone)
+        limits = Limits(settings.limits, self.audit, site_state, settings.defaults.timezone)
         prices, library = PriceList(settings.prices or BUNDLED), Library(self.searches)
-        self.team = Team(
+        self.services = Services(
             self.log,
             self.models,
             rules,
@@ -80,13 +83,11 @@ class App:
             limits,
             settings.images,
         )
-        self.outbox = Outbox(
-            self.log, self.register, Posts(database, self.log.claims), self.channels
-        )
-        self.digests = Digests(self.register, self.lessons, switches, self.outbox, self._schedule)
-        self.desk = Desk(
+        self.outbox = Outbox(self.log, self.index, Posts(database, self.log.claims), self.channels)
+        self.digests = Digests(self.index, self.lessons, site_state, self.outbox, self._schedule)
+        self.bot = BotContext(
             self.log,
-            self.register,
+            self.index,
             self.outbox,
             rules,
             limits,
@@ -100,7 +101,7 @@ class App:
         self.advancing, self.showing = Runner(self._advance), Runner(self.outbox.show)
         self.log.listeners.append(self._changed)
 
-    def terms(self, place: Place, protocol: str) -> Terms:
+    def terms(self, place: Place, protocol: str) -> CaseConfig:
         return self.choices.terms(place, protocol, self.guidelines.exists)
 
     async def reachable(self, case_id: int) -> Case:
@@ -115,7 +116,7 @@ class App:
         if channel := self.channels.get(place.platform):
             return await channel.download(place, upload)
         if place.platform != TERMINAL.platform:
-            raise Taken  # It came while the terminal had the case, so `mdt serve` is running.
+            raise ClaimLost  # It came while the terminal had the case, so `mdt serve` is running.
         return await asyncio.to_thread(read_upload, upload)
 
     def _schedule(self, place: Place) -> Schedule:
@@ -134,9 +135,9 @@ class App:
             return
         try:
             # The bot's sweep comes back to a case that another process has. A command waits.
-            while not (await take_turn(self.team, case_id, woken) or self.channels):
+            while not (await take_turn(self.services, case_id, woken) or self.channels):
                 await asyncio.sleep(ASK_AGAIN)
-        except Gone:
+        except CaseNotFound:
             await self.purge.catch_up()
 
 
@@ -149,9 +150,9 @@ async def open_app(settings: Settings) -> AsyncIterator[App]:
             raise Problem(f"There is no folder of rules at {settings.rules}.")
         # Bad rules or prices are refused now, not half way through a case.
         if settings.rules:
-            app.team.rules.warm_up()
+            app.services.rules.warm_up()
         if settings.prices:
-            app.team.prices.quote("")
+            app.services.prices.quote("")
         if settings.evidence:
             await _turn_on_services(app, stack)
         for closable in (app.models, app.showing, app.advancing):

@@ -7,7 +7,7 @@ from typing import Literal
 from mdt.case.passages import passages
 from mdt.case.values import Problem, Seat
 
-MOST_SECTIONS = 30
+MAX_SECTIONS = 30
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class Card:
     sections: tuple[Section, ...] = ()
     persona: Seat | None = None
     byline: str = ""
-    marks: tuple[str, ...] = ()
+    banners: tuple[str, ...] = ()
     """Warnings and standings, shown above everything else."""
     footer: str = ""
     buttons: tuple[Button, ...] = ()
@@ -49,7 +49,7 @@ class Card:
 
     def __str__(self) -> str:
         body = [f"{s.head}: {s.text}" if s.head else s.text for s in self.sections]
-        return "\n".join(filter(None, [self.title, self.byline, *self.marks, *body, self.footer]))
+        return "\n".join(filter(None, [self.title, self.byline, *self.banners, *body, self.footer]))
 
 
 @dataclass(frozen=True)
@@ -109,7 +109,7 @@ def split(card: Card, room: int) -> list[Card]:
         for index, text in enumerate(passages(section.text, room // 4) or [""]):
             piece = replace(section, text=text, head="" if index else section.head)
             size = len(f"{piece.head}{piece.text}{piece.link}".encode())
-            if parts[-1] and (used + size > room or len(parts[-1]) == MOST_SECTIONS):
+            if parts[-1] and (used + size > room or len(parts[-1]) == MAX_SECTIONS):
                 parts.append([])
                 used = 0
             parts[-1].append(piece)

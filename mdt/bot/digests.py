@@ -6,47 +6,47 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from mdt.bot.card import Card, split
+from mdt.bot.cards.digest import digest_card
 from mdt.bot.channel import Unavailable
-from mdt.bot.digest import digest_card
 from mdt.bot.outbox import Outbox
 from mdt.case.values import Place
 from mdt.kb.digest_schedule import Schedule
+from mdt.store.case_index import CaseIndex
 from mdt.store.lessons import Lessons
-from mdt.store.register import Register
-from mdt.store.switches import Switches
+from mdt.store.site_state import SiteState
 
 logger = logging.getLogger(__name__)
 
-MOST_WAITING = 30
-MOST_READ = 5000
+MAX_WAITING = 30
+MAX_READ = 5000
 
 
 @dataclass(frozen=True)
 class Digests:
-    register: Register
+    index: CaseIndex
     lessons: Lessons
-    switches: Switches
+    site_state: SiteState
     outbox: Outbox
     schedule: Callable[[Place], Schedule]
 
     async def gather(self, place: Place, since: datetime, until: datetime) -> Card | None:
         """None for a period with no new lesson and no new case to chase."""
-        recent = await self.lessons.latest([str(place), f"demo/{place}"], MOST_READ, since)
+        recent = await self.lessons.latest([str(place), f"demo/{place}"], MAX_READ, since)
         lessons = [lesson for lesson in recent if lesson.case_id and lesson.learned < until]
-        waiting = await self.register.awaiting_outcome(place, MOST_WAITING)
+        waiting = await self.index.awaiting_outcome(place, MAX_WAITING)
         if not lessons and not any(
             since.timestamp() <= c.opened_at < until.timestamp() for c in waiting
         ):
             return None
-        return digest_card(lessons, await self.register.record(place), [c.id for c in waiting])
+        return digest_card(lessons, await self.index.record(place), [c.id for c in waiting])
 
     async def send_due(self, now: datetime) -> None:
         """However many were missed, one is sent, and it covers all the time since the last."""
-        for place in await self.register.places(self.outbox.channels):
+        for place in await self.index.places(self.outbox.channels):
             schedule, switch = self.schedule(place), f"digest {place}"
             if not (due := schedule.last_due(now)):
                 continue
-            stored = await self.switches.get(switch)
+            stored = await self.site_state.get(switch)
             last = datetime.fromisoformat(stored) if stored else None
             if last and due.date() <= last.date():
                 continue
@@ -58,4 +58,4 @@ class Digests:
             except Unavailable as error:
                 logger.warning("the digest for %s waits: %s", place, error)
                 continue
-            await self.switches.set(switch, due.isoformat())
+            await self.site_state.set(switch, due.isoformat())

@@ -3,20 +3,19 @@
 import asyncio
 import logging
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 
 from mdt.bot.card import Card
+from mdt.bot.cards import STATUS, Post, posts
 from mdt.bot.channel import Channel, File, ThreadGone, Unavailable, Undeliverable
-from mdt.bot.next_post import next_post
-from mdt.bot.pace import Pace, Setbacks
-from mdt.bot.thread import STATUS, Post, posts
+from mdt.bot.rate_limiter import Backoff, RateLimiter
 from mdt.case.state import Case
 from mdt.case.values import Place
-from mdt.store.log import Gone, Log
-from mdt.store.posts import PATIENCE, Posts, Sent
-from mdt.store.register import Register
+from mdt.store.case_index import CaseIndex
+from mdt.store.log import CaseNotFound, Log
+from mdt.store.posts import REF_TIMEOUT, Posts, Sent
 
 logger = logging.getLogger(__name__)
 
@@ -24,52 +23,52 @@ logger = logging.getLogger(__name__)
 @dataclass
 class Outbox:
     log: Log
-    register: Register
+    index: CaseIndex
     sent: Posts
     channels: Mapping[str, Channel]
     on_thread_found: list[Callable[[Place, int], None]] = field(default_factory=list)
     """Told of a thread that was in the channel before we knew it, so its replies went unheard."""
-    _paces: dict[tuple[Place, bool], Pace] = field(default_factory=dict)
+    _paces: dict[tuple[Place, bool], RateLimiter] = field(default_factory=dict)
     _refused: set[tuple[int, str]] = field(default_factory=set)
     """Posts whose last try met a rate limit, and so need not be looked for."""
 
     async def show(self, case_id: int, woken: asyncio.Event) -> None:
         """Sends one difference at a time, looking again whenever the case changes."""
-        listed = await self.register.get(case_id)
+        listed = await self.index.get(case_id)
         if not listed or not (channel := self.channels.get(listed.platform)):
             return
         place, sent = listed.place, await self.sent.of(case_id)
         case: Case | None = None
         wanted: list[Post] | None = None
         turns: dict[bool, float] = {}
-        setbacks = Setbacks()
+        backoff = Backoff()
         while True:
             if woken.is_set() or wanted is None:
                 woken.clear()
                 try:
                     case = await self.log.load(case_id)
-                except Gone:
+                except CaseNotFound:
                     case = None
                 wanted = posts(case, channel.room) if case else []
-            if not (post := next_post(wanted, sent, setbacks.passed) or next_post(wanted, sent)):
+            if not (post := next_post(wanted, sent, backoff.passed) or next_post(wanted, sent)):
                 await self.log.mark_shown(case_id, len(case.log) if case else 0)
                 return
             is_new = post.key not in sent or sent[post.key].state == "sending"
-            pace = self._paces.setdefault((place, is_new), Pace(channel.pace))
+            pace = self._paces.setdefault((place, is_new), RateLimiter(channel.pace))
             if not post.urgent and is_new not in turns:
                 turns[is_new] = pace.book()
             turn = pace.when(None if post.urgent else turns[is_new])
-            if await _woken_before(max(turn, setbacks.when(post.key)), woken):
+            if await _woken_before(max(turn, backoff.when(post.key)), woken):
                 continue
             pace.jump() if post.urgent else turns.pop(is_new)
             try:
                 await self._send(place, case_id, post, sent, case)
-                setbacks.succeed(post.key)
+                backoff.succeed(post.key)
             except Unavailable as error:
                 # A limit on looking for a post, or any other failure, holds up no other thread.
                 if error.retry_after and (not is_new or (case_id, post.key) in self._refused):
                     pace.close(error.retry_after)
-                wait = setbacks.fail(post.key, error.retry_after)
+                wait = backoff.fail(post.key, error.retry_after)
                 logger.warning("case %s: %s; next try in %.1f s", case_id, error, wait)
 
     async def announce(self, place: Place, key: str, card: Card) -> None:
@@ -121,7 +120,7 @@ class Outbox:
                 with self.sent.on_its_way(place), self._noting_refusal(case_id, post.key):
                     ref = await channel.post(place, thread, tag, what)
                     await save(replace(before, state="sent", ref=ref))
-                if time.monotonic() - began >= PATIENCE:
+                if time.monotonic() - began >= REF_TIMEOUT:
                     found_late()
             else:
                 await save(replace(before, state="gone"))
@@ -146,6 +145,32 @@ async def _woken_before(moment: float, woken: asyncio.Event) -> bool:
 
 
 async def _minutes(case: Case, tag: str) -> File:
-    from mdt.bot.minutes import as_word
+    from mdt.bot.record import as_word
 
     return File(f"case-{tag}.docx", await asyncio.to_thread(as_word, case))
+
+
+def next_post(
+    wanted: list[Post], sent: Mapping[str, Sent], passed: Collection[str] = ()
+) -> Post | None:
+    """What is urgent; warnings on advice that is out; new posts, in order; edits; removals."""
+    root = sent.get(STATUS)
+    if wanted and root and root.state == "gone":
+        return None  # There is no thread, and its posts must not land in the open channel.
+    new, changed = [], []
+    for post in wanted:
+        known = sent.get(post.key)
+        if known.state == "sending" if known else not post.overtaken:
+            new.append(post)
+        elif known and known.state == "sent" and known.edition != post.edition:
+            changed.append(post)
+    if wanted and not (root and root.ref):
+        return replace(wanted[0], urgent=any(post.urgent for post in new))
+    keys = {post.key for post in wanted}
+    unwanted = [
+        k for k, known in sent.items() if k not in keys and known.state in ("sent", "sending")
+    ]
+    removals = [Post(key, None) for key in sorted(unwanted, key=lambda key: key == STATUS)]
+    warnings = [post for post in changed if post.key != STATUS and post.card and post.card.banners]
+    queue = [post for post in (*warnings, *new, *changed, *removals) if post.key not in passed]
+    return min(queue, key=lambda post: not post.urgent, default=None)

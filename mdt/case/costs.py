@@ -21,7 +21,7 @@ def cost(case: Case, actions: list[Chose]) -> float:
     asking = [False, *(bool(action.questions) for action in actions)]
     visits = sum(now and not before for before, now in pairwise(asking))
     tests = sum(test.price for action in actions for test in action.tests)
-    return round(visits * case.terms.visit_price + tests, 2)
+    return round(visits * case.config.visit_price + tests, 2)
 
 
 def spent(case: Case) -> float:
@@ -29,4 +29,4 @@ def spent(case: Case) -> float:
 
 
 def money(case: Case, amount: float) -> str:
-    return f"{amount:,.2f} {case.terms.currency}"
+    return f"{amount:,.2f} {case.config.currency}"

@@ -5,10 +5,10 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from mdt.case.config import CaseConfig
 from mdt.case.lesson import Lesson
+from mdt.case.outputs import Request, Result
 from mdt.case.reply import Reply
-from mdt.case.speech import Request, Result
-from mdt.case.terms import Terms
 from mdt.case.values import (
     Finding,
     Person,
@@ -17,18 +17,18 @@ from mdt.case.values import (
     RedFlag,
     Seat,
     Source,
-    Use,
+    Usage,
+    UserText,
     Value,
-    Written,
     now,
 )
 
 
-class Happening(Value):
+class BaseEvent(Value):
     at: datetime = Field(default_factory=now)
 
 
-class Act(Happening):
+class Act(BaseEvent):
     """Something a person did."""
 
     by: Person
@@ -48,28 +48,28 @@ class Opened(Act):
     kind: Literal["opened"] = "opened"
     place: Place
     title: str
-    typed_title: Written | None = None
+    typed_title: UserText | None = None
     """Unless the title was made from the case, it may say what the rest does not."""
-    background: Written
-    question: Written
-    options: dict[str, Written] = {}
+    background: UserText
+    question: UserText
+    options: dict[str, UserText] = {}
     uploads: tuple[Upload, ...] = ()
-    terms: Terms
+    terms: CaseConfig
 
 
-class Said(Act):
-    """A message in the thread. Said again under the same id, it is an edit."""
+class MessagePosted(Act):
+    """A message in the thread. Posted again under the same id, it is an edit."""
 
     kind: Literal["said"] = "said"
     message: str
     version: float = 0
     """When it was last edited, since a platform may deliver edits out of order."""
-    text: Written
+    text: UserText
     mention: bool = False
     uploads: tuple[Upload, ...] = ()
 
 
-class Withdrew(Happening):
+class Withdrew(BaseEvent):
     kind: Literal["withdrew"] = "withdrew"
     message: str
 
@@ -113,17 +113,17 @@ class Signed(Act):
     note: str = ""
 
 
-class Marked(Act):
+class OutcomeRecorded(Act):
     """One clinician's word on how it turned out. `basis` is what confirmed it, or why not."""
 
     kind: Literal["marked"] = "marked"
     reply: int
     verdict: Literal["correct", "incorrect", "partly", "unknown"]
-    answer: Written | None = None
-    basis: Written | None = None
+    answer: UserText | None = None
+    basis: UserText | None = None
 
 
-class Unmarked(Act):
+class OutcomeWithdrawn(Act):
     kind: Literal["unmarked"] = "unmarked"
     reply: int
 
@@ -141,19 +141,19 @@ class Requested(Act):
 # What the rules find
 
 
-class Masked(Happening):
+class Masked(BaseEvent):
     """Placeholders given to identifiers, kept so that they hold for the whole case."""
 
     kind: Literal["masked"] = "masked"
     placeholders: dict[str, str]
 
 
-class Alerted(Happening):
+class Alerted(BaseEvent):
     kind: Literal["alerted"] = "alerted"
     flags: tuple[RedFlag, ...]
 
 
-class Flagged(Happening):
+class Flagged(BaseEvent):
     """What the rules now find in a reply that is already out."""
 
     kind: Literal["flagged"] = "flagged"
@@ -161,7 +161,7 @@ class Flagged(Happening):
     findings: tuple[Finding, ...]
 
 
-class Rechecked(Happening):
+class Rechecked(BaseEvent):
     """The rules have read a long case again, as it stood with `length` events."""
 
     kind: Literal["rechecked"] = "rechecked"
@@ -171,27 +171,27 @@ class Rechecked(Happening):
 # What the team does
 
 
-class Read(Happening):
+class Read(BaseEvent):
     kind: Literal["read"] = "read"
     ref: str
     record: Record
 
 
-class Cramped(Happening):
+class ContextReduced(BaseEvent):
     """A prompt proved too long, so records get less room."""
 
     kind: Literal["cramped"] = "cramped"
     room: int
 
 
-class Began(Happening):
+class Began(BaseEvent):
     """`late` marks a round that is held only because facts came too late for the last one."""
 
     kind: Literal["began"] = "began"
     late: bool = False
 
 
-class Spoke(Happening):
+class ModelCalled(BaseEvent):
     """One model call's result. A seat does each task once on a topic, such as `round 2`."""
 
     kind: Literal["spoke"] = "spoke"
@@ -204,17 +204,17 @@ class Spoke(Happening):
     lessons: tuple[str, ...] = ()
     model: str
     prompt_version: str
-    use: Use
+    use: Usage
 
 
-class Discarded(Happening):
+class Discarded(BaseEvent):
     """A call that was overtaken by events. It counts for nothing, but it was paid for."""
 
     kind: Literal["discarded"] = "discarded"
-    use: Use
+    use: Usage
 
 
-class Recalled(Happening):
+class Recalled(BaseEvent):
     """Only ids are kept, so that a lesson retracted or erased later leaves no copy here."""
 
     kind: Literal["recalled"] = "recalled"
@@ -223,14 +223,14 @@ class Recalled(Happening):
     failed: bool = False
 
 
-class Fetched(Happening):
+class Fetched(BaseEvent):
     kind: Literal["fetched"] = "fetched"
     request: Request
     sources: tuple[Source, ...] = ()
     problem: str = ""
 
 
-class Polled(Happening):
+class Polled(BaseEvent):
     """The wait for clinicians' votes on this round is over."""
 
     kind: Literal["polled"] = "polled"
@@ -242,7 +242,7 @@ class Priced(Value):
     estimate: bool = False
 
 
-class Chose(Happening):
+class Chose(BaseEvent):
     """A workup panel's action for one turn. With neither questions nor tests, it diagnoses."""
 
     kind: Literal["chose"] = "chose"
@@ -252,7 +252,7 @@ class Chose(Happening):
     dropped: tuple[str, ...] = ()
 
 
-class Released(Happening):
+class Released(BaseEvent):
     """Text that passed the gate. Only a `final` one is the case's reply."""
 
     kind: Literal["released"] = "released"
@@ -261,7 +261,7 @@ class Released(Happening):
     final: bool
 
 
-class Halted(Happening):
+class Halted(BaseEvent):
     """The discussion rests until a person acts or, after an outage, until it is retried."""
 
     kind: Literal["halted"] = "halted"
@@ -270,19 +270,19 @@ class Halted(Happening):
     outage: bool = False
 
 
-class Retried(Happening):
+class Retried(BaseEvent):
     kind: Literal["retried"] = "retried"
     by: Person | None = None
 
 
-class Held(Happening):
+class Held(BaseEvent):
     """A pause or a limit keeps the team from calling a model. An empty reason lifts it."""
 
     kind: Literal["held"] = "held"
     reason: str
 
 
-class Learned(Happening):
+class Learned(BaseEvent):
     """`marked` is the time of the mark that the lesson was made from."""
 
     kind: Literal["learned"] = "learned"
@@ -291,9 +291,10 @@ class Learned(Happening):
 
 
 Event = Annotated[
-    Opened | Said | Withdrew | Asked | Invited | Voted | Reopened | Stopped | Signed
-    | Marked | Unmarked | Retracted | Requested | Masked | Alerted | Flagged | Rechecked
-    | Read | Cramped | Began | Spoke | Discarded | Recalled | Fetched | Polled | Chose
+    Opened | MessagePosted | Withdrew | Asked | Invited | Voted | Reopened | Stopped | Signed
+    | OutcomeRecorded | OutcomeWithdrawn | Retracted | Requested
+    | Masked | Alerted | Flagged | Rechecked
+    | Read | ContextReduced | Began | ModelCalled | Discarded | Recalled | Fetched | Polled | Chose
     | Released | Halted | Retried | Held | Learned,
     Field(discriminator="kind"),
 ]  # fmt: skip

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import assert_never
 
 from mdt.case import events as e
-from mdt.case.speech import Abstention
+from mdt.case.outputs import Abstention
 from mdt.case.state import Case, Message, Round, subject
 from mdt.case.values import gist
 
@@ -20,7 +20,7 @@ def fold(case_id: int, log: Sequence[e.Event]) -> Case:
 
 def _apply(case: Case, event: e.Event) -> None:
     match event:
-        case e.Said():
+        case e.MessagePosted():
             _hear(case, event)
         case e.Withdrew():
             _withdraw(case, event.message)
@@ -45,23 +45,23 @@ def _apply(case: Case, event: e.Event) -> None:
             case.halt = None
         case e.Signed():
             case.signatures[event.reply] = event
-        case e.Marked():
-            kept = {who: m for who, m in case.marks.items() if m.reply == event.reply}
-            case.marks = kept | {event.by.id: event}
-        case e.Unmarked():
-            case.marks.pop(event.by.id, None)
+        case e.OutcomeRecorded():
+            kept = {who: m for who, m in case.outcomes.items() if m.reply == event.reply}
+            case.outcomes = kept | {event.by.id: event}
+        case e.OutcomeWithdrawn():
+            case.outcomes.pop(event.by.id, None)
         case e.Retracted():
-            case.marks = {}
+            case.outcomes = {}
         case e.Masked():
             case.placeholders |= event.placeholders
         case e.Flagged():
             case.flags[event.topic] = event.findings
         case e.Read():
             case.records[event.ref] = event.record
-        case e.Cramped():
-            case.room = min(case.room, event.room)
-        case e.Spoke():
-            case.spoken[event.topic, event.task][event.seat.id] = event
+        case e.ContextReduced():
+            case.context_budget = min(case.context_budget, event.room)
+        case e.ModelCalled():
+            case.model_calls[event.topic, event.task][event.seat.id] = event
             case.use += event.use
         case e.Discarded():
             case.use += event.use
@@ -95,7 +95,7 @@ def _begin(case: Case, sitting: int, late: bool = False) -> None:
     case.rounds.append(Round(len(case.rounds) + 1, case.revision, sitting, votes, late))
 
 
-def _hear(case: Case, said: e.Said) -> None:
+def _hear(case: Case, said: e.MessagePosted) -> None:
     case.revision += 1
     earlier = case.messages.get(said.message)
     if earlier:
@@ -140,14 +140,14 @@ def _release(case: Case, released: e.Released) -> None:
         return
     if case.reply and gist(case.reply.answer or "") != gist(released.reply.answer or ""):
         # New facts have overturned an answer that was thought to be right.
-        case.marks = {who: m for who, m in case.marks.items() if m.verdict != "correct"}
+        case.outcomes = {who: m for who, m in case.outcomes.items() if m.verdict != "correct"}
     case.reply = released.reply
 
 
 def _forget_abstentions(case: Case) -> None:
     """Makes failed calls due again, except those of earlier rounds, which are history."""
     past = {round.topic for round in case.rounds[:-1]}
-    for (topic, _), calls in case.spoken.items():
+    for (topic, _), calls in case.model_calls.items():
         if subject(topic) not in past:
             for seat in [s for s, call in calls.items() if isinstance(call.result, Abstention)]:
                 del calls[seat]

@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Literal
 
-from mdt.case.values import Clean, Value
+from mdt.case.values import Deidentified, Value
 
 Table = Literal["correct_kb", "chain_kb"]
 ErrorClass = Literal[
@@ -14,9 +14,9 @@ ErrorClass = Literal[
 class Mistake(Value):
     """How the panel came to a wrong answer."""
 
-    initial_hypothesis: Clean
-    analysis_process: Clean
-    final_conclusion: Clean
+    initial_hypothesis: Deidentified
+    analysis_process: Deidentified
+    final_conclusion: Deidentified
     error_class: ErrorClass
 
 
@@ -26,9 +26,9 @@ class Lesson(Value):
     id: str
     scope: str
     learned: datetime
-    question: Clean
-    answer: Clean
-    takeaway: Clean
+    question: Deidentified
+    answer: Deidentified
+    takeaway: Deidentified
     mistake: Mistake | None = None
     case_id: int | None = None
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from mdt.case.speech import Experts, Triage
+from mdt.case.outputs import Experts, Triage
 from mdt.case.state import Case, Round
 from mdt.case.values import Seat
 
@@ -26,7 +26,7 @@ SMALLEST_PANEL = 3
 
 def panel(case: Case, round: Round) -> dict[Seat, str]:
     """Each seat of a round with the reason for it. Until triage is in, the standing seats."""
-    match case.terms.protocol:
+    match case.config.protocol:
         case "mdt":
             seats = _triaged(case)
         case "report":
@@ -41,12 +41,12 @@ def panel(case: Case, round: Round) -> dict[Seat, str]:
 
 
 def _triaged(case: Case) -> dict[Seat, str]:
-    terms = case.terms
+    terms = case.config
     standing = {seat: "standing seat" for seat in terms.pool if seat.standing}
     if not case.calls(OPENING, Triage):
         return standing
     pool = {seat.id: seat for seat in terms.pool}
-    triage = case.said(OPENING, Triage)
+    triage = case.output(OPENING, Triage)
     chosen = {pool[i.specialty]: i.reason for i in triage.specialists} if triage else {}
     seats = standing | chosen
     for seat in terms.pool:
@@ -57,13 +57,13 @@ def _triaged(case: Case) -> dict[Seat, str]:
 
 
 def experts(case: Case) -> list[Seat]:
-    gathered = case.said(OPENING, Experts)
-    fields = gathered.question_fields[: case.terms.panel_size or 5] if gathered else ()
+    gathered = case.output(OPENING, Experts)
+    fields = gathered.question_fields[: case.config.panel_size or 5] if gathered else ()
     return _ablated(case, _gathered(fields, "expert", "📘"))
 
 
 def option_experts(case: Case) -> list[Seat]:
-    gathered = case.said(OPENING, Experts)
+    gathered = case.output(OPENING, Experts)
     return _gathered(gathered.option_fields[:2] if gathered else (), "option-expert", "📙")
 
 
@@ -77,8 +77,8 @@ def _gathered(fields: Iterable[str], role: str, icon: str) -> list[Seat]:
 
 def _ablated(case: Case, ranked: list[Seat], standing: int = 0) -> list[Seat]:
     """The seats that an experiment keeps, from a list with the most relevant first."""
-    if case.terms.panel_size:
-        ranked = ranked[: max(0, case.terms.panel_size - standing)]
-    if "most-relevant" in case.terms.without:
+    if case.config.panel_size:
+        ranked = ranked[: max(0, case.config.panel_size - standing)]
+    if "most-relevant" in case.config.without:
         return ranked[1:]
-    return ranked[:-1] if "least-relevant" in case.terms.without else ranked
+    return ranked[:-1] if "least-relevant" in case.config.without else ranked

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from typing import TypeVar
 
 from mdt.case import events as e
+from mdt.case.config import CaseConfig
+from mdt.case.outputs import Abstention, Differential, Request
 from mdt.case.reply import Reply
-from mdt.case.speech import Abstention, Differential, Request
-from mdt.case.terms import Terms
-from mdt.case.values import Finding, Record, Seat, Source, Status, Use, Value, Written
+from mdt.case.values import Finding, Record, Seat, Source, Status, Usage, UserText, Value
 
 S = TypeVar("S", bound=Value)
 
@@ -39,7 +39,7 @@ class Round:
 
 @dataclass
 class Message:
-    said: e.Said
+    said: e.MessagePosted
     revision: int
     first_revision: int
     withdrawn: bool = False
@@ -51,7 +51,7 @@ class Case:
     opened: e.Opened
     log: list[e.Event]
     rounds: list[Round]
-    room: int
+    context_budget: int
     revision: int = 0
     messages: dict[str, Message] = field(default_factory=dict)
     corrections: list[range] = field(default_factory=list)
@@ -65,7 +65,7 @@ class Case:
     questions: dict[str, e.Asked] = field(default_factory=dict)
     """Clinicians' unanswered questions, by subject."""
     votes: dict[str, e.Voted] = field(default_factory=dict)
-    spoken: dict[tuple[str, str], dict[str, e.Spoke]] = field(
+    model_calls: dict[tuple[str, str], dict[str, e.ModelCalled]] = field(
         default_factory=lambda: defaultdict(dict)
     )
     recalled: e.Recalled | None = None
@@ -77,14 +77,14 @@ class Case:
     reply: Reply | None = None
     """The latest final reply, even if the case has been reopened since."""
     signatures: dict[int, e.Signed] = field(default_factory=dict)
-    marks: dict[str, e.Marked] = field(default_factory=dict)
+    outcomes: dict[str, e.OutcomeRecorded] = field(default_factory=dict)
     learned: e.Learned | None = None
     halt: e.Halted | e.Stopped | None = None
     held: str = ""
-    use: Use = field(default_factory=Use)
+    use: Usage = field(default_factory=Usage)
 
     @property
-    def terms(self) -> Terms:
+    def config(self) -> CaseConfig:
         return self.opened.terms
 
     @property
@@ -96,7 +96,7 @@ class Case:
         return self.rounds[self.round.sitting - 1 :]
 
     @property
-    def standing_reply(self) -> Reply | None:
+    def current_reply(self) -> Reply | None:
         """The reply that is in force: none while a reopened case is discussed again."""
         return self.reply if self.reply and self.reply.round == self.round.number else None
 
@@ -107,7 +107,7 @@ class Case:
 
     @property
     def status(self) -> Status:
-        if reply := self.standing_reply:
+        if reply := self.current_reply:
             return "blocked" if reply.verdict == "block" else reply.consensus
         if self.halt:
             return self.halt.status if isinstance(self.halt, e.Halted) else "stopped"
@@ -145,7 +145,7 @@ class Case:
     @property
     def judged_an_emergency(self) -> bool:
         """By a model, which is the second net behind the rules."""
-        results = (call.result for calls in self.spoken.values() for call in calls.values())
+        results = (call.result for calls in self.model_calls.values() for call in calls.values())
         return any(getattr(result, "urgency", None) == "emergency" for result in results)
 
     @property
@@ -154,7 +154,7 @@ class Case:
         revisions = [m.revision for m in self.messages.values()] + [r for r, _ in self.invited]
         return sum(revision > self.round.revision for revision in revisions)
 
-    def facts(self, revision: int) -> list[e.Said]:
+    def facts(self, revision: int) -> list[e.MessagePosted]:
         return [
             m.said for m in self.messages.values() if m.revision <= revision and not m.withdrawn
         ]
@@ -163,7 +163,7 @@ class Case:
         later = (upload for said in self.facts(revision) for upload in said.uploads)
         return [*self.opened.uploads, *later]
 
-    def record_texts(self, revision: int) -> list[Written]:
+    def record_texts(self, revision: int) -> list[UserText]:
         records = (self.records.get(upload.ref) for upload in self.uploads(revision))
         return [record.text for record in records if record and record.text]
 
@@ -184,24 +184,24 @@ class Case:
         """Everything that may be cited, by its label."""
         return {self.labels[s]: s for fetched in self.fetched.values() for s in fetched.sources}
 
-    def calls(self, topic: str, task: type[Value]) -> dict[str, e.Spoke]:
+    def calls(self, topic: str, task: type[Value]) -> dict[str, e.ModelCalled]:
         """Each seat's result on this task, abstentions included."""
-        return self.spoken.get((topic, task.__name__), {})
+        return self.model_calls.get((topic, task.__name__), {})
 
-    def calls_on(self, *subjects: str) -> list[e.Spoke]:
+    def calls_on(self, *subjects: str) -> list[e.ModelCalled]:
         return [
             call
-            for (topic, _), calls in self.spoken.items()
+            for (topic, _), calls in self.model_calls.items()
             if subject(topic) in subjects
             for call in calls.values()
         ]
 
-    def all_said(self, topic: str, task: type[S]) -> dict[str, S]:
+    def outputs(self, topic: str, task: type[S]) -> dict[str, S]:
         calls = self.calls(topic, task).items()
         return {seat: c.result for seat, c in calls if isinstance(c.result, task)}
 
-    def said(self, topic: str, task: type[S]) -> S | None:
-        return next(iter(self.all_said(topic, task).values()), None)
+    def output(self, topic: str, task: type[S]) -> S | None:
+        return next(iter(self.outputs(topic, task).values()), None)
 
     def abstentions(self, topic: str, task: type[Value]) -> list[Abstention]:
         calls = self.calls(topic, task).values()

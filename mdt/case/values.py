@@ -5,7 +5,7 @@ from typing import Literal, NewType
 
 from pydantic import BaseModel, ConfigDict
 
-Clean = NewType("Clean", str)
+Deidentified = NewType("Deidentified", str)
 """Text that has been de-identified. Prompts and lessons take no other."""
 
 ProtocolName = Literal["mdt", "report", "workup"]
@@ -22,11 +22,11 @@ class Value(BaseModel):
     model_config = ConfigDict(frozen=True, defer_build=True)
 
 
-class Written(Value):
+class UserText(Value):
     """What a person wrote: as typed, for the thread and the rules, and as a model may see it."""
 
     raw: str
-    clean: Clean
+    clean: Deidentified
 
 
 class Person(Value):
@@ -66,7 +66,7 @@ class Record(Value):
     """An attached file: its text, or an image as a data URL, or why it was not read."""
 
     name: str
-    text: Written | None = None
+    text: UserText | None = None
     image: str | None = None
     unread: str | None = None
 
@@ -97,7 +97,7 @@ class Source(Value):
     calculated: bool = False
 
 
-class Use(Value):
+class Usage(Value):
     """What model calls cost."""
 
     calls: int = 0
@@ -108,8 +108,8 @@ class Use(Value):
     def tokens(self) -> int:
         return self.prompt_tokens + self.reply_tokens
 
-    def __add__(self, other: "Use") -> "Use":
-        return Use(
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(
             calls=self.calls + other.calls,
             prompt_tokens=self.prompt_tokens + other.prompt_tokens,
             reply_tokens=self.reply_tokens + other.reply_tokens,

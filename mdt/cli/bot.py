@@ -55,7 +55,7 @@ async def _switch(paused: bool, as_json: bool, words: str) -> None:
     from mdt.bot.terminal import operator
 
     async with site_app() as mdt:
-        await mdt.desk.limits.pause(paused, operator().person.id)
+        await mdt.bot.limits.pause(paused, operator().person.id)
     report(as_json, {"paused": paused}, words)
 
 

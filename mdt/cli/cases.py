@@ -30,10 +30,10 @@ async def list_cases(limit: Limit = 100, as_json: Json = False) -> None:
     """The latest cases, newest first."""
     from datetime import UTC, datetime
 
-    from mdt.store.register import Register
+    from mdt.store.case_index import CaseIndex
 
     async with site_database() as database:
-        listed = await Register(database).latest(None, limit + 1)
+        listed = await CaseIndex(database).latest(None, limit + 1)
     rows = [
         vars(case) | {"opened_at": f"{datetime.fromtimestamp(case.opened_at, UTC):%Y-%m-%dT%H:%MZ}"}
         for case in listed[:limit]
@@ -48,15 +48,15 @@ async def list_cases(limit: Limit = 100, as_json: Json = False) -> None:
 @command
 async def show(case_id: Id, as_json: Json = False) -> None:
     """A case's whole discussion."""
-    from mdt.bot.minutes import cards
-    from mdt.bot.standing import standing
-    from mdt.bot.terminal.drawing import draw
+    from mdt.bot.record import cards
+    from mdt.bot.result import case_result
+    from mdt.bot.terminal.screen import draw
     from mdt.store.log import Log
 
     async with site_database() as database:
         case = await Log(database).load(case_id)
     if as_json:
-        print_json(standing(case).model_dump(mode="json"))
+        print_json(case_result(case).model_dump(mode="json"))
     else:
         console().print(*map(draw, cards(case)))
     raise typer.Exit(case.status == "failed")
@@ -73,9 +73,9 @@ async def resume(
     """Go on with a case that was interrupted, failed or is waiting."""
     import secrets
 
-    from mdt.bot.desk.desk import Press
-    from mdt.bot.desk.messages import Message, hear
-    from mdt.bot.desk.steering import reconsider
+    from mdt.bot.handlers.context import Press
+    from mdt.bot.handlers.messages import Message, on_message
+    from mdt.bot.handlers.steering import reconsider
     from mdt.bot.terminal import operator
     from mdt.cli.following import follow
 
@@ -83,9 +83,9 @@ async def resume(
         case = await mdt.reachable(case_id)
         caller = operator(case.opened.place)
         if reply := reply.strip():
-            await hear(mdt.desk, caller, case_id, Message(secrets.token_hex(4), reply))
+            await on_message(mdt.bot, caller, case_id, Message(secrets.token_hex(4), reply))
         if reply or case.halt:
-            await reconsider(mdt.desk, Press(caller, str(case_id)))
+            await reconsider(mdt.bot, Press(caller, str(case_id)))
         await follow(mdt, await mdt.log.load(case_id), as_json, interactive)
 
 
@@ -100,28 +100,28 @@ async def outcome(
     as_json: Json = False,
 ) -> None:
     """Say how a case turned out, which makes its lesson."""
-    from mdt.bot.desk import outcomes
-    from mdt.bot.desk.desk import Press
-    from mdt.bot.standing import standing
+    from mdt.bot.cards.outcome import outcome_card
+    from mdt.bot.handlers import outcomes
+    from mdt.bot.handlers.context import Press
+    from mdt.bot.result import case_result
     from mdt.bot.terminal import operator
-    from mdt.bot.terminal.drawing import draw
-    from mdt.bot.thread.outcome import outcome_card
+    from mdt.bot.terminal.screen import draw
     from mdt.case.values import Problem
 
     if correct == bool(incorrect):
         raise Problem("Give either --correct or --incorrect ANSWER.")
     async with site_app() as mdt:
         case = await mdt.reachable(case_id)
-        if not (reply := case.standing_reply):
+        if not (reply := case.current_reply):
             raise Problem(f"Case {case_id} has no reply to judge: it is {case.status}.")
         if correct and reply.answer is None:
             raise Problem("The panel gave no answer. Give the right one with --incorrect ANSWER.")
         values = {"verdict": "partly" if partly else "incorrect", "answer": incorrect, "why": why}
         press = Press(operator(case.opened.place), f"{case_id}:{reply.round}", values)
         if correct:
-            await outcomes.correct(mdt.desk, press, why or "A clinician's word")
+            await outcomes.correct(mdt.bot, press, why or "A clinician's word")
         else:
-            await outcomes.incorrect(mdt.desk, press)
+            await outcomes.incorrect(mdt.bot, press)
         await mdt.advancing.rest(case_id)
         case = await mdt.log.load(case_id)
         try:
@@ -129,10 +129,10 @@ async def outcome(
         except Problem as problem:
             typer.echo(f"The lesson is kept, but is not yet indexed. {problem}", err=True)
     if as_json:
-        print_json(standing(case).model_dump(mode="json"))
+        print_json(case_result(case).model_dump(mode="json"))
     else:
         console().print(draw(outcome_card(case, reply.round)))
-    raise typer.Exit(standing(case).lesson is None)
+    raise typer.Exit(case_result(case).lesson is None)
 
 
 @app.command()
@@ -178,7 +178,7 @@ async def erase(
     as_json: Json = False,
 ) -> None:
     """Erase a case and its lesson for good."""
-    from mdt.bot.desk.admin import REMAINS
+    from mdt.bot.handlers.admin import REMAINS
     from mdt.bot.terminal import operator
 
     async with site_app() as mdt:

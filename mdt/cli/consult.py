@@ -71,7 +71,7 @@ async def consult(
 
 def _read(file: Path) -> str:
     from mdt.case.values import Problem
-    from mdt.evidence.records import MAX_BYTES, read_record
+    from mdt.chart.readers import MAX_BYTES, read_record
 
     try:
         with sys.stdin.buffer if str(file) == "-" else file.open("rb") as source:

@@ -10,8 +10,8 @@ import typer
 from mdt.cli.running import Json, command, console, report
 
 if TYPE_CHECKING:
-    from mdt.evaluation.experiment import Experiment, Findings
-    from mdt.evaluation.outcomes import Result
+    from mdt.evaluation.harness.experiment import Experiment, Findings
+    from mdt.evaluation.harness.outcomes import Result
 
 Ended = tuple["Findings", list["Result"]]
 File = Annotated[Path, typer.Argument(metavar="FILE", help="JSON Lines or CSV.")]
@@ -47,7 +47,7 @@ def experiment(function: Callable[..., Awaitable[Ended]]) -> Callable[..., None]
     _, *own = inspect.signature(function).parameters.values()
 
     async def run(as_json: bool, model: list[str], price: list[str], **given: Any) -> None:
-        from mdt.evaluation.experiment import Experiment, read_prices
+        from mdt.evaluation.harness.experiment import Experiment, read_prices
         from mdt.settings import load_settings
 
         options = {parameter.name: given.pop(parameter.name) for parameter in own}

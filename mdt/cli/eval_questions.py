@@ -9,9 +9,9 @@ import typer
 from mdt.cli.eval_options import Ended, chosen, experiment
 
 if TYPE_CHECKING:
-    from mdt.evaluation.arms import Arm
-    from mdt.evaluation.experiment import Experiment
-    from mdt.evaluation.questions import Question
+    from mdt.evaluation.datasets.questions import Question
+    from mdt.evaluation.harness.experiment import Experiment
+    from mdt.evaluation.methods.arms import Arm
 
 app = typer.Typer()
 
@@ -45,7 +45,7 @@ async def questions(
     errors: Errors = False,
 ) -> Ended:
     """Compare methods and models on multiple-choice questions."""
-    from mdt.evaluation.arms import METHODS, Arm
+    from mdt.evaluation.methods.arms import METHODS, Arm
 
     methods = chosen(method or ["mdt", "single"], list(METHODS), "method")
     test = _read(begun.file)
@@ -72,7 +72,7 @@ async def ablations(
 ) -> Ended:
     """Leave out each part of a protocol in turn. With --train, each lesson table too."""
     from mdt.app.choices import Choices
-    from mdt.evaluation.arms import Arm, ablations
+    from mdt.evaluation.methods.arms import Arm, ablations
 
     test = _read(begun.file)
     whole = Arm(method.value, method.value, _training(begun, train, test, train_limit), rounds)
@@ -94,7 +94,7 @@ async def curve(
     rounds: Rounds = None,
 ) -> Ended:
     """Measure accuracy as the team learns from more and more cases."""
-    from mdt.evaluation.arms import Arm, curve
+    from mdt.evaluation.methods.arms import Arm, curve
 
     test = _read(begun.file)
     whole = Arm("", method.value, _training(begun, train, test), rounds)
@@ -111,7 +111,7 @@ async def transfer(
     rounds: Rounds = None,
 ) -> Ended:
     """Carry lessons from other sets of questions to this one."""
-    from mdt.evaluation.arms import Arm
+    from mdt.evaluation.methods.arms import Arm
 
     test, arms = _read(begun.file), [Arm("no lessons", method.value, rounds=rounds)]
     for file in dict.fromkeys(train):
@@ -122,8 +122,8 @@ async def transfer(
 
 
 def _read(file: Path) -> list["Question"]:
-    from mdt.evaluation.questions import Question
-    from mdt.evaluation.rows import read_rows
+    from mdt.evaluation.datasets.questions import Question
+    from mdt.evaluation.datasets.rows import read_rows
 
     return read_rows(file, Question)
 
@@ -133,7 +133,7 @@ def _training(
 ) -> list["Question"]:
     """Set against the whole test file, so that the lessons do not depend on --limit."""
     from mdt.case.values import Problem
-    from mdt.evaluation.questions import apart_from
+    from mdt.evaluation.datasets.questions import apart_from
 
     if file is None:
         return []
@@ -154,7 +154,7 @@ async def _run(
     errors: bool = False,
     reference: str | None = None,
 ) -> Ended:
-    from mdt.evaluation.arms import run_arms
+    from mdt.evaluation.methods.arms import run_arms
 
     asked = begun.sample(test)
     if len({question.answer for question in asked}) == 1 < len(asked) < len(test):

@@ -9,7 +9,7 @@ from mdt.cli.eval_options import File
 from mdt.cli.running import Json, command, report
 
 if TYPE_CHECKING:
-    from mdt.evaluation.rules import Marks
+    from mdt.evaluation.scoring.rules import Marks
     from mdt.safety.rules import Rules
 
 app = typer.Typer()
@@ -19,8 +19,8 @@ app = typer.Typer()
 @command
 async def red_flags(file: File, as_json: Json = False) -> None:
     """Score the emergency rules on rows of text and emergency (true or false)."""
-    from mdt.evaluation.rows import read_rows
-    from mdt.evaluation.rules import Message, score_red_flags
+    from mdt.evaluation.datasets.rows import read_rows
+    from mdt.evaluation.scoring.rules import Message, score_red_flags
 
     _print(score_red_flags(read_rows(file, Message), _site_rules()), as_json)
 
@@ -29,8 +29,8 @@ async def red_flags(file: File, as_json: Json = False) -> None:
 @command
 async def plans(file: File, as_json: Json = False) -> None:
     """Score the plan checks on rows of case, plan and unsafe (true or false)."""
-    from mdt.evaluation.rows import read_rows
-    from mdt.evaluation.rules import Plan, score_plans
+    from mdt.evaluation.datasets.rows import read_rows
+    from mdt.evaluation.scoring.rules import Plan, score_plans
 
     _print(score_plans(read_rows(file, Plan), _site_rules()), as_json)
 
@@ -41,8 +41,8 @@ async def identifiers(
     file: Annotated[Path, typer.Argument(metavar="FILE", help="JSON Lines.")], as_json: Json = False
 ) -> None:
     """Score de-identification on rows of text, identifiers and phrases to keep."""
-    from mdt.evaluation.rows import read_rows
-    from mdt.evaluation.rules import Note, score_identifiers
+    from mdt.evaluation.datasets.rows import read_rows
+    from mdt.evaluation.scoring.rules import Note, score_identifiers
 
     _print(score_identifiers(read_rows(file, Note)), as_json)
 

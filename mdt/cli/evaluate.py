@@ -9,7 +9,7 @@ from mdt.cli.eval_options import Ended, File, Out, Seed, chosen, conclude, exper
 from mdt.cli.running import Json, command, console
 
 if TYPE_CHECKING:
-    from mdt.evaluation.experiment import Experiment
+    from mdt.evaluation.harness.experiment import Experiment
 
 app = typer.Typer(help="Measure the team, and the rules, on benchmarks.", no_args_is_help=True)
 app.add_typer(eval_questions.app)
@@ -33,9 +33,9 @@ async def workup(
 ) -> Ended:
     """Weigh each workup's accuracy against its cost, with a gatekeeper and a judge."""
     from mdt.case.values import Problem
-    from mdt.evaluation.hidden_file import Patient
-    from mdt.evaluation.rows import read_rows
-    from mdt.evaluation.workups import VARIANTS, run_workups, workup_arms
+    from mdt.evaluation.datasets.hidden_file import Patient
+    from mdt.evaluation.datasets.rows import read_rows
+    from mdt.evaluation.methods.workups import VARIANTS, run_workups, workup_arms
 
     variants = chosen(variant or ["all"], list(VARIANTS), "variant")
     if budget and "budgeted" not in variants:
@@ -50,8 +50,8 @@ async def workup(
 @experiment
 async def reviewer(begun: "Experiment") -> Ended:
     """Count the planted errors that the safety reviewer catches, and the sound texts it rejects."""
-    from mdt.evaluation.reviewer import Vignette, run_reviewer
-    from mdt.evaluation.rows import read_rows
+    from mdt.evaluation.datasets.rows import read_rows
+    from mdt.evaluation.methods.reviewer import Vignette, run_reviewer
 
     vignettes = begun.sample(read_rows(begun.file, Vignette))
     results = await begun.on_each_model(lambda run: run_reviewer(run, vignettes))
@@ -72,9 +72,9 @@ async def votes(
     as_json: Json = False,
 ) -> None:
     """Tally answers that models have already given, to choose a panel without a call."""
-    from mdt.evaluation.experiment import Experiment
-    from mdt.evaluation.rows import read_rows
-    from mdt.evaluation.votes import Vote, replay
+    from mdt.evaluation.datasets.rows import read_rows
+    from mdt.evaluation.harness.experiment import Experiment
+    from mdt.evaluation.methods.votes import Vote, replay
     from mdt.settings import load_settings
 
     begun = Experiment("votes", file, load_settings(), console(stderr=True), out, seed=seed)

@@ -3,14 +3,14 @@
 import json
 from collections.abc import Callable
 
-from mdt.bot.minutes import as_markdown, as_word
-from mdt.bot.standing import standing
+from mdt.bot.record import as_markdown, as_word
+from mdt.bot.result import case_result
 from mdt.case.state import Case
 
 
 def _json(case: Case) -> bytes:
     events = [event.model_dump(mode="json") for event in case.log]
-    whole = standing(case).model_dump(mode="json") | {"events": events}
+    whole = case_result(case).model_dump(mode="json") | {"events": events}
     return f"{json.dumps(whole, indent=2)}\n".encode()
 
 

@@ -11,13 +11,12 @@ from rich.console import Console
 from rich.status import Status
 
 from mdt.app.wiring import App
-from mdt.bot.desk.messages import LONGEST_MESSAGE
-from mdt.bot.standing import standing
+from mdt.bot.cards.status import progress
+from mdt.bot.handlers.messages import LONGEST_MESSAGE
+from mdt.bot.result import case_result
 from mdt.bot.terminal import operator
 from mdt.bot.terminal.conversation import Conversation
-from mdt.bot.terminal.drawing import plain
-from mdt.bot.terminal.screen import Screen
-from mdt.bot.thread.status import progress
+from mdt.bot.terminal.screen import Screen, plain
 from mdt.case.state import Case
 from mdt.case.values import Problem
 from mdt.cli.running import console, print_json
@@ -42,7 +41,7 @@ async def follow(app: App, case: Case, as_json: bool, interactive: bool | None) 
             await app.models.start()
         if interactive:
             await _converse(
-                watcher, Conversation(app.desk, operator(case.opened.place), case.id, out, _lines())
+                watcher, Conversation(app.bot, operator(case.opened.place), case.id, out, _lines())
             )
         else:
             with watcher.spinner if out.is_terminal else nullcontext():
@@ -56,8 +55,8 @@ async def follow(app: App, case: Case, as_json: bool, interactive: bool | None) 
         await stop(watching)  # A query cut short after the database has closed never returns.
     case = await app.log.load(case.id)
     if as_json:
-        print_json(standing(case).model_dump(mode="json"))
-    closing = "" if case.standing_reply else f" To go on: mdt cases resume {case.id}"
+        print_json(case_result(case).model_dump(mode="json"))
+    closing = "" if case.current_reply else f" To go on: mdt cases resume {case.id}"
     out.print(plain(f"\nCase {case.id}: {progress(case)}{closing}", "bold"))
     if case.status == "failed":
         raise typer.Exit(1)

@@ -112,7 +112,7 @@ def _show(as_json: bool, found: Sequence["Lesson"]) -> None:
         report(as_json, rows, "No lessons found.")
         return
     from mdt.bot.card import Card
-    from mdt.bot.digest import lesson_section
-    from mdt.bot.terminal.drawing import draw
+    from mdt.bot.cards.digest import lesson_section
+    from mdt.bot.terminal.screen import draw
 
     console().print(*(draw(Card(sections=(lesson_section(x),), footer=x.scope)) for x in found))

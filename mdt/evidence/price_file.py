@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from mdt.case.events import Priced
 from mdt.case.values import Problem
-from mdt.evidence.records import read_record
+from mdt.chart.readers import read_record
 
 HEADINGS = {
     "name": re.compile(r"name|(test|item|investigation|procedure)s?( name)?"),

@@ -33,8 +33,8 @@ class PriceList:
 
     @cached_property
     def entries(self) -> dict[frozenset[str], Priced]:
+        from mdt.chart.readers import MAX_BYTES
         from mdt.evidence.price_file import read_prices
-        from mdt.evidence.records import MAX_BYTES
 
         try:
             with self.path.open("rb") as file:

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Protocol
 
-from mdt.case.speech import Request
+from mdt.case.outputs import Request
 from mdt.case.state import Case
-from mdt.case.values import Clean, Problem, Source
+from mdt.case.values import Deidentified, Problem, Source
+from mdt.chart.observations import latest
 from mdt.evidence.calculators import CALCULATORS, calculate, parse_inputs
 from mdt.safety.identifiers import deidentify
-from mdt.safety.readings import latest
 
 LABELS = "drug_label"
 SEARCHES = {
@@ -29,7 +29,7 @@ class Search(Protocol):
     async def search(self, terms: str) -> Sequence[Source]: ...
 
 
-def offer(texts: Sequence[Clean], turned_on: Sequence[str]) -> dict[str, str]:
+def offer(texts: Sequence[Deidentified], turned_on: Sequence[str]) -> dict[str, str]:
     """Calculators are offered only where the case gives a cue, which keeps other prompts short."""
     cued = {name for text in texts for name in _cued(text)}
     calculators = {name: c.signature for name, c in CALCULATORS.items() if name in cued}

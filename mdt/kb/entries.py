@@ -23,10 +23,10 @@ class Hit(NamedTuple):
     key: str
 
 
-class Truth(Protocol):
+class IndexedStore(Protocol):
     """The store that an index follows."""
 
-    async def mark(self) -> Hashable | None:
+    async def version(self) -> Hashable | None:
         """Cheap to get, and different whenever the keys are. None when there are no keys."""
 
     async def keys(self) -> set[str]: ...

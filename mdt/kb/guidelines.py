@@ -7,11 +7,11 @@ from pathlib import Path
 
 from mdt.case.passages import passages
 from mdt.case.values import Problem, Source
-from mdt.evidence.records import MAX_BYTES, read_record
+from mdt.chart.readers import MAX_BYTES, read_record
+from mdt.kb.documents import TABLE, Document, Documents
 from mdt.kb.embedding import Embedder
 from mdt.kb.entries import fused
 from mdt.kb.index import Index
-from mdt.kb.shelf import TABLE, Document, Shelf
 
 TABLES = (TABLE,)
 PASSAGE = 1000
@@ -32,12 +32,12 @@ class Added:
 
 class Guidelines:
     def __init__(self, folder: Path, embedder: Embedder) -> None:
-        self._shelf = Shelf(folder / "documents")
-        self._index = Index(folder, TABLES, embedder, self._shelf)
+        self._documents = Documents(folder / "documents")
+        self._index = Index(folder, TABLES, embedder, self._documents)
 
     @property
     def exists(self) -> bool:
-        return bool(self._shelf.stamps())
+        return bool(self._documents.stamps())
 
     async def add(self, documents: Path) -> Added:
         """A folder, or one file. A file is named by its path below the folder given."""
@@ -47,11 +47,11 @@ class Guidelines:
 
     async def files(self) -> dict[str, int]:
         """Each file's name, and how many passages it has."""
-        documents = await asyncio.to_thread(self._shelf.documents)
+        documents = await asyncio.to_thread(self._documents.documents)
         return dict(sorted((document.name, len(document.passages)) for document in documents))
 
     async def remove(self, name: str) -> bool:
-        removed = self._shelf.remove(name)
+        removed = self._documents.remove(name)
         if removed:
             await self._index.purge()
         return removed
@@ -61,7 +61,7 @@ class Guidelines:
             return []
         near = await self._index.nearest(terms, TABLES, None, CANDIDATES)
         worded = await self._index.matching(terms, TABLES, None, CANDIDATES)
-        sources = await self._shelf.sources()
+        sources = await self._documents.sources()
         similarity = {hit.key: hit.score for hit in near}
         found = [
             (sources[key], similarity.get(key, 0)) for key in fused(worded, near) if key in sources
@@ -77,17 +77,17 @@ class Guidelines:
                 origin = _name(file.resolve())
                 document = Document(name=name, origin=origin, passages=passages(text, PASSAGE))
                 self._refuse_namesake(document)
-                self._shelf.put(document)
+                self._documents.put(document)
                 added.indexed[name] = len(document.passages)
             except (OSError, Problem) as error:
                 reason = f"{error.strerror}." if isinstance(error, OSError) else str(error)
-                kept = " Its earlier text is still in use." if self._shelf.get(name) else ""
+                kept = " Its earlier text is still in use." if self._documents.get(name) else ""
                 added.unread[name] = reason + kept
         return added
 
     def _refuse_namesake(self, new: Document) -> None:
         """Two departments can each have a protocol.pdf, and one must not displace the other."""
-        old = self._shelf.get(new.name)
+        old = self._documents.get(new.name)
         other = old and old.origin != new.origin and old.passages != new.passages
         if old and other and Path(old.origin).exists():
             raise Problem(f"{old.origin} has the same name. Remove that one, or rename this one.")

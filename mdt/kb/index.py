@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import os
+import secrets
 import shutil
 from collections.abc import Awaitable, Callable, Collection, Hashable, Sequence
 from importlib import import_module
@@ -11,10 +12,41 @@ from typing import TYPE_CHECKING, TypeVar
 
 from sqlalchemy.exc import SQLAlchemyError
 
-from mdt.case.values import Problem
+from mdt.case.values import Problem, Value
 from mdt.kb.embedding import Embedder, Vectors
-from mdt.kb.entries import Hit, Truth
-from mdt.kb.label import PROBE, Label
+from mdt.kb.entries import Hit, IndexedStore
+
+PROBE = "Fever and a stiff neck."
+
+
+class Label(Value):
+    """Says what made the vectors. A new `edition` has other processes open the tables again."""
+
+    embedder: str
+    probe: list[float]
+    edition: str = ""
+
+    def matches(self, other: "Label") -> bool:
+        """An endpoint can serve another model under the same name; its vector for PROBE tells."""
+        if (self.embedder, len(self.probe)) != (other.embedder, len(other.probe)):
+            return False
+        return sum(a * b for a, b in zip(self.probe, other.probe, strict=True)) > 0.99
+
+    @classmethod
+    def read(cls, file: Path) -> "Label | None":
+        try:
+            return cls.model_validate_json(file.read_bytes())
+        except (FileNotFoundError, ValueError):
+            return None
+
+    def write(self, file: Path) -> "Label":
+        """Writes a new edition, and returns it."""
+        label = self.model_copy(update={"edition": secrets.token_hex(8)})
+        draft = file.with_suffix(".new")
+        draft.write_text(label.model_dump_json(), encoding="utf-8")
+        draft.replace(file)
+        return label
+
 
 if TYPE_CHECKING:
     from mdt.kb.tables import Table
@@ -23,15 +55,15 @@ logger = logging.getLogger(__name__)
 T = TypeVar("T")
 
 BATCH = 500
-PATIENCE = 60
+LOCK_TIMEOUT = 60
 """Seconds that a search waits for a rebuild, which carries on without it."""
 
 
 class Index:
     def __init__(
-        self, folder: Path, names: Collection[str], embedder: Embedder, truth: Truth
+        self, folder: Path, names: Collection[str], embedder: Embedder, truth: IndexedStore
     ) -> None:
-        self._folder, self._names, self._embedder, self._truth = folder, names, embedder, truth
+        self._folder, self._names, self._embedder, self._store = folder, names, embedder, truth
         self._label_file = folder / "index.json"
         self._tables: dict[str, Table] = {}
         self._label: Label | None = None
@@ -43,7 +75,7 @@ class Index:
 
     async def rebuild(self) -> int:
         async def afresh() -> int:
-            if await self._truth.mark() is not None:
+            if await self._store.version() is not None:
                 await self._embedder.embed([PROBE])  # Keep the old one if no new one can be made.
             await self._wipe()
             await self._catch_up()
@@ -77,7 +109,7 @@ class Index:
             return sorted((hit for hits in found for hit in hits), reverse=True)[:limit]
 
         try:
-            async with asyncio.timeout(PATIENCE):
+            async with asyncio.timeout(LOCK_TIMEOUT):
                 return await self._alone(best)
         except TimeoutError:
             raise Problem("The index is still being built. Try again in a while.") from None
@@ -113,11 +145,11 @@ class Index:
             return await work()
 
     async def _catch_up(self) -> None:
-        mark, label = await self._truth.mark(), Label.read(self._label_file)
-        if mark is None:
+        version, label = await self._store.version(), Label.read(self._label_file)
+        if version is None:
             await self._wipe()
             return
-        if (mark, label) == (self._mark, self._label):
+        if (version, label) == (self._mark, self._label):
             return
         self._mark = None
         [probe] = await self._embedder.embed([PROBE])
@@ -133,7 +165,7 @@ class Index:
             await self._add(missing[start : start + BATCH])
         for table in self._tables.values():
             await table.tidy()
-        self._mark = mark
+        self._mark = version
 
     async def _open(self, label: Label) -> None:
         if label != self._label or not self._tables:
@@ -144,7 +176,7 @@ class Index:
 
     async def _drop_dead(self, label: Label) -> set[str]:
         """Returns the keys that the index lacks."""
-        missing = await self._truth.keys()
+        missing = await self._store.keys()
         for table in self._tables.values():
             held = await table.keys()
             if dead := held - missing:
@@ -154,14 +186,14 @@ class Index:
         return missing
 
     async def _add(self, keys: Sequence[str]) -> None:
-        entries = await self._truth.entries(keys)
+        entries = await self._store.entries(keys)
         for name, table in self._tables.items():
             if its := [entry for entry in entries if entry.table == name]:
                 vectors: Vectors = await self._embedder.embed([entry.meaning for entry in its])
                 await table.add(its, vectors)
 
     async def _purge(self) -> None:
-        if not (label := Label.read(self._label_file)) or await self._truth.mark() is None:
+        if not (label := Label.read(self._label_file)) or await self._store.version() is None:
             await self._wipe()
             return
         self._mark = None

@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import get_args
 
 from mdt.case.lesson import Lesson, Table
-from mdt.case.values import Clean, Place
+from mdt.case.values import Deidentified, Place
 from mdt.kb.embedding import Embedder
 from mdt.kb.entries import Entry, fused
 from mdt.kb.index import Index
-from mdt.kb.likeness import ranked
+from mdt.kb.rerank import ranked
 from mdt.store.lessons import Lessons
 
 TABLES: tuple[Table, ...] = get_args(Table)
@@ -19,7 +19,7 @@ RECALLED = 5
 SHORTLIST = 20
 """How many of the nearest by meaning are ranked again by likeness."""
 CUTOFF = 0.36
-"""The least likeness of a recalled lesson, from `benchmarks/recall_quality.py`."""
+"""The least likeness of a recalled lesson, from `benchmarks/recall/quality.py`."""
 SEARCH_CUTOFF = 0.2
 """A few typed words are further from a lesson than a whole case is."""
 
@@ -36,7 +36,7 @@ class Memory:
         tables: Collection[Table] = TABLES,
     ) -> None:
         self._lessons = lessons
-        self._index = Index(folder, TABLES, embedder, _Standing(lessons))
+        self._index = Index(folder, TABLES, embedder, _ActiveLessons(lessons))
         self._groups, self._demo, self._cutoff, self._tables = groups, demo, cutoff, tables
 
     def scopes(self, place: Place) -> list[str]:
@@ -45,7 +45,7 @@ class Memory:
         scopes = sorted({str(place)}.union(*grouped))
         return scopes + [f"demo/{scope}" for scope in scopes if self._demo]
 
-    async def recall(self, question: Clean, place: Place) -> Sequence[Lesson]:
+    async def recall(self, question: Deidentified, place: Place) -> Sequence[Lesson]:
         scopes = self.scopes(place)
 
         async def nearest() -> list[str]:
@@ -55,9 +55,9 @@ class Memory:
             hits = (await asyncio.to_thread(ranked, question, cases))[:RECALLED]
             return [hit.key for hit in hits if self._cutoff is None or hit.score >= self._cutoff]
 
-        return await self._standing(nearest, scopes)
+        return await self._active(nearest, scopes)
 
-    async def search(self, text: Clean, place: Place | None, limit: int) -> Sequence[Lesson]:
+    async def search(self, text: Deidentified, place: Place | None, limit: int) -> Sequence[Lesson]:
         """By meaning and by words together. With no place, in every scope."""
         scopes = self.scopes(place) if place else None
 
@@ -66,7 +66,7 @@ class Memory:
             worded = await self._index.matching(text, self._tables, scopes, 4 * limit)
             return fused(worded, [hit for hit in near if hit.score >= SEARCH_CUTOFF])[:limit]
 
-        return await self._standing(best, scopes) if text.strip() and limit > 0 else []
+        return await self._active(best, scopes) if text.strip() and limit > 0 else []
 
     async def lessons(self, ids: Sequence[str]) -> Sequence[Lesson]:
         return await self._lessons.get(ids)
@@ -83,7 +83,7 @@ class Memory:
         """Clears what deleted lessons have left in the index's files."""
         await self._index.purge()
 
-    async def _standing(
+    async def _active(
         self, find: Callable[[], Awaitable[list[str]]], scopes: Collection[str] | None
     ) -> list[Lesson]:
         """Looks again if a lesson was retracted meanwhile, so the next best takes its place."""
@@ -96,11 +96,11 @@ class Memory:
 
 
 @dataclass(frozen=True)
-class _Standing:
+class _ActiveLessons:
     lessons: Lessons
 
-    async def mark(self) -> Hashable | None:
-        return await self.lessons.mark()
+    async def version(self) -> Hashable | None:
+        return await self.lessons.version()
 
     async def keys(self) -> set[str]:
         return await self.lessons.keys()

@@ -5,8 +5,8 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Generic, Protocol, TypeVar
 
-from mdt.case.speech import Abstention
-from mdt.case.values import Clean, Use, Value
+from mdt.case.outputs import Abstention
+from mdt.case.values import Deidentified, Usage, Value
 
 R = TypeVar("R", bound=Value, covariant=True)
 
@@ -19,7 +19,7 @@ class Call(Generic[R]):
     role: str
     """A seat's id, which picks the model."""
     rules: str
-    prompt: Clean
+    prompt: Deidentified
     reply: type[R]
     choices: Mapping[str, Sequence[str]] = field(default_factory=dict)
     """The values allowed in a text field, by the field's name."""
@@ -34,7 +34,7 @@ class Call(Generic[R]):
 class Completed(Generic[R]):
     result: R | Abstention
     model: str
-    use: Use
+    use: Usage
 
 
 class Model(Protocol):

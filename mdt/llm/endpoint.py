@@ -8,8 +8,8 @@ from typing import Any
 import openai
 from openai.types.chat import ChatCompletion
 
-from mdt.case.speech import Abstention
-from mdt.case.values import Use, Value
+from mdt.case.outputs import Abstention
+from mdt.case.values import Usage, Value
 from mdt.llm import faults
 from mdt.llm.call import SENT, Call, Completed, R
 from mdt.llm.schema import parse, schema
@@ -40,20 +40,20 @@ class Endpoint:
             use += more
         return Completed(result, self.model, use)
 
-    async def _attempt(self, call: Call[R], prompt: str) -> tuple[R | Abstention, Use]:
+    async def _attempt(self, call: Call[R], prompt: str) -> tuple[R | Abstention, Usage]:
         try:
             async with self.slots:
                 SENT.get([]).append(self.model)
                 completion = await self._complete(call, prompt)
         except openai.APIError as error:
-            return faults.of_request(error), Use(calls=1)
+            return faults.of_request(error), Usage(calls=1)
         except ValueError:  # The body said that it was JSON and was not.
-            return faults.MALFORMED, Use(calls=1)
+            return faults.MALFORMED, Usage(calls=1)
         # The SDK does not validate replies, so a proxy's HTML page arrives as a string.
         if not getattr(completion, "choices", None) or not completion.choices[0].message:
-            return faults.MALFORMED, Use(calls=1)
+            return faults.MALFORMED, Usage(calls=1)
         usage = completion.usage
-        use = Use(
+        use = Usage(
             calls=1,
             prompt_tokens=(usage and usage.prompt_tokens) or 0,
             reply_tokens=(usage and usage.completion_tokens) or 0,

@@ -5,7 +5,7 @@ import re
 import openai
 from openai.types.chat.chat_completion import Choice
 
-from mdt.case.speech import Abstention
+from mdt.case.outputs import Abstention
 
 MALFORMED = Abstention(cause="malformed", reason="the model's reply was not in the form asked for")
 CUT_OFF = Abstention(cause="malformed", reason="the model's reply was cut off")

@@ -12,7 +12,7 @@ from mdt.llm.call import Call, R
 Json = dict[str, Any]
 
 CUT = "… [cut]"
-MOST_ITEMS = 5
+MAX_ITEMS = 5
 # Names, not prose: bounded to a third of a prose field.
 SHORT_FIELDS = {
     "name", "reason", "test", "tests", "cheaper", "vetoes", "invalid", "candidates",
@@ -63,7 +63,7 @@ def _bounds(node: Json, name: str, bound: int) -> Json:
     own = {key: value for key, value in node.items() if key.startswith(("min", "max"))}
     if node["type"] == "string":
         return own | {"maxLength": _longest(name, bound)}
-    return own | ({"maxItems": MOST_ITEMS} if node["type"] == "array" else {})
+    return own | ({"maxItems": MAX_ITEMS} if node["type"] == "array" else {})
 
 
 def _longest(name: str, bound: int) -> int:

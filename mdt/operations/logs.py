@@ -26,7 +26,7 @@ QUIET_LIBRARIES = {
     "LOGURU_AUTOINIT": "0",
 }
 """These write to standard error without going through `logging`."""
-MOST_ERRORS = 10
+MAX_ERRORS = 10
 
 
 def log_as_json(settings: Settings) -> None:
@@ -81,7 +81,7 @@ def _argument(value: object) -> object:
 
 
 def _causes(error: BaseException, seen: set[int]) -> Iterator[BaseException]:
-    if id(error) in seen or len(seen) >= MOST_ERRORS:
+    if id(error) in seen or len(seen) >= MAX_ERRORS:
         return
     seen.add(id(error))
     yield error

@@ -7,11 +7,11 @@ from contextvars import copy_context
 from mdt.case import events as e
 from mdt.case.fold import fold
 from mdt.case.state import Case
-from mdt.case.values import Use
+from mdt.case.values import Usage
 from mdt.llm.call import SENT
-from mdt.orchestrator.agenda import next_steps
-from mdt.orchestrator.ask import Ask
-from mdt.orchestrator.team import Step, Team
+from mdt.orchestrator.scheduler import next_steps
+from mdt.orchestrator.services import Services, Step
+from mdt.orchestrator.steps.ask import Ask
 
 STEPS_AT_ONCE = 16
 """For one case, so that a huge record cannot take every slot of the model."""
@@ -22,11 +22,11 @@ Results = dict[Hashable, Sequence[e.Event]]
 class Running:
     """A step under way, and the requests that it has sent to a model."""
 
-    def __init__(self, step: Step, team: Team, case: Case) -> None:
+    def __init__(self, step: Step, services: Services, case: Case) -> None:
         self.sent: list[str] = []
         context = copy_context()
         context.run(SENT.set, self.sent)
-        self.task = asyncio.create_task(step.run(team, case), context=context)
+        self.task = asyncio.create_task(step.run(services, case), context=context)
 
     def cancel(self) -> int:
         """How many calls were paid for in vain."""
@@ -34,7 +34,7 @@ class Running:
         return len(self.sent)
 
 
-async def advance(team: Team, case_id: int, woken: asyncio.Event | None = None) -> Case:
+async def advance(services: Services, case_id: int, woken: asyncio.Event | None = None) -> Case:
     """Runs the case until nothing is due. Set `woken` when something else appends to it."""
     woken = woken or asyncio.Event()
     running: dict[Hashable, Running] = {}
@@ -44,7 +44,7 @@ async def advance(team: Team, case_id: int, woken: asyncio.Event | None = None) 
             woken.clear()
             ended = {key: run.task for key, run in running.items() if run.task.done()}
             results = {key: task.result() for key, task in ended.items() if not task.exception()}
-            case = await _record(team, case_id, results, wasted)
+            case = await _record(services, case_id, results, wasted)
             wasted = 0
             for key in results:
                 del running[key]
@@ -59,15 +59,15 @@ async def advance(team: Team, case_id: int, woken: asyncio.Event | None = None) 
             wasted = sum(running.pop(key).cancel() for key in running.keys() - due.keys())
             for key, step in due.items():
                 if key not in running and len(running) < STEPS_AT_ONCE:
-                    running[key] = Running(step, team, case)
+                    running[key] = Running(step, services, case)
             if not (running or wasted):
-                await team.log.mark_advanced(case_id, len(case.log))
+                await services.log.mark_advanced(case_id, len(case.log))
                 return case
             if not wasted:
                 await _any_of(woken, [run.task for run in running.values()])
     finally:
         if calls := wasted + sum(run.cancel() for run in running.values()):
-            await team.limits.audit.note("mdt", "cut short", case_id, calls)
+            await services.limits.audit.note("mdt", "cut short", case_id, calls)
 
 
 async def _any_of(woken: asyncio.Event, tasks: Sequence[asyncio.Task[object]]) -> None:
@@ -78,31 +78,33 @@ async def _any_of(woken: asyncio.Event, tasks: Sequence[asyncio.Task[object]]) -
         wake.cancel()
 
 
-async def _record(team: Team, case_id: int, results: Results, wasted: int) -> Case:
+async def _record(services: Services, case_id: int, results: Results, wasted: int) -> Case:
     """Appends the results that still count, and all that follows from them, in one transaction."""
-    await team.limits.refresh()
+    await services.limits.refresh()
 
     def decide(case: Case) -> list[e.Event]:
         due = _steps(case) if results else {}
-        events: list[e.Event] = [e.Discarded(use=Use(calls=wasted))] if wasted else []
+        events: list[e.Event] = [e.Discarded(use=Usage(calls=wasted))] if wasted else []
         for key, result in results.items():
             events += result if key in due else _discarded(result)
         while True:
             after = fold(case.id, case.log + events) if events else case
             steps = next_steps(after)
-            if not (notes := [step for step in steps if isinstance(step, e.Happening)]):
+            if not (notes := [step for step in steps if isinstance(step, e.BaseEvent)]):
                 break
             events += notes
-        hold = team.limits.hold(after) if any(isinstance(s, Ask) for s in steps) else ""
+        hold = services.limits.hold(after) if any(isinstance(s, Ask) for s in steps) else ""
         return events if hold == after.held else [*events, e.Held(reason=hold)]
 
-    return await team.log.append(case_id, decide, background=True)
+    return await services.log.append(case_id, decide, background=True)
 
 
 def _steps(case: Case) -> dict[Hashable, Step]:
-    return {step.key: step for step in next_steps(case) if not isinstance(step, e.Happening)}
+    return {step.key: step for step in next_steps(case) if not isinstance(step, e.BaseEvent)}
 
 
 def _discarded(result: Sequence[e.Event]) -> list[e.Event]:
-    use = sum((event.use for event in result if isinstance(event, e.Spoke | e.Discarded)), Use())
+    use = sum(
+        (event.use for event in result if isinstance(event, e.ModelCalled | e.Discarded)), Usage()
+    )
     return [e.Discarded(use=use)] if use.calls else []

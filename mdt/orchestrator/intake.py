@@ -6,7 +6,7 @@ from datetime import timedelta
 from mdt.case import events as e
 from mdt.case.fold import fold
 from mdt.case.state import Case
-from mdt.case.values import Written, now
+from mdt.case.values import UserText, now
 from mdt.safety.identifiers import deidentify
 from mdt.safety.rules import Rules
 
@@ -22,10 +22,10 @@ class Masker:
         self._known = dict(known)
         self._new: dict[str, str] = {}
 
-    def write(self, text: str) -> Written:
+    def write(self, text: str) -> UserText:
         clean, new = deidentify(text, self._known | self._new)
         self._new |= new
-        return Written(raw=text, clean=clean)
+        return UserText(raw=text, clean=clean)
 
     def events(self) -> list[e.Event]:
         return [e.Masked(placeholders=self._new)] if self._new else []

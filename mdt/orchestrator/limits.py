@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta, tzinfo
 
 from mdt.case.state import Case
-from mdt.case.values import Use, now
+from mdt.case.values import Usage, now
 from mdt.settings.tables import Allowance
 from mdt.store.audit import Audit
-from mdt.store.switches import Switches
+from mdt.store.site_state import SiteState
 
 PAUSED = "An administrator has paused the team. The case goes on when it is resumed."
 CASE_SPENT = (
@@ -34,25 +34,25 @@ class Limits:
 
     allowance: Allowance
     audit: Audit
-    switches: Switches
+    site_state: SiteState
     zone: tzinfo = UTC
-    _today: Use = field(default_factory=Use)
+    _today: Usage = field(default_factory=Usage)
     _paused: bool = False
     _read_at: float = float("-inf")
     _reading: asyncio.Lock = field(default_factory=asyncio.Lock)
-    _settled: tuple[datetime, Use] | None = None
+    _settled: tuple[datetime, Usage] | None = None
     """A time earlier today, and the use before it, which need not be added up again."""
 
     async def refresh(self) -> None:
         async with self._reading:
             if time.monotonic() - self._read_at >= FRESH_SECONDS:
                 self._today = await self._used_today()
-                self._paused = await self.switches.get("paused") is not None
+                self._paused = await self.site_state.get("paused") is not None
                 self._read_at = time.monotonic()
 
     async def pause(self, paused: bool, by: str) -> None:
         async with self._reading:
-            await self.switches.set("paused", by if paused else None)
+            await self.site_state.set("paused", by if paused else None)
             self._paused = paused
         await self.audit.note(by, "paused" if paused else "resumed")
 
@@ -68,7 +68,7 @@ class Limits:
         spent = case.use.calls >= allowed.case_calls or case.use.tokens >= allowed.case_tokens
         return CASE_SPENT if spent else self.site_hold
 
-    async def _used_today(self) -> Use:
+    async def _used_today(self) -> Usage:
         moment = now().astimezone(self.zone)
         midnight = moment.replace(hour=0, minute=0, second=0, microsecond=0)
         if not self._settled or self._settled[0] < max(midnight, moment - 5 * SETTLING):

@@ -2,7 +2,7 @@
 
 from typing import TypeVar
 
-from mdt.case.speech import Abstention, Decision, Extract, Opinion
+from mdt.case.outputs import Abstention, Decision, Extract, Opinion
 from mdt.case.state import Case
 from mdt.case.values import Finding, Value
 from mdt.evidence.citations import drop_unretrieved

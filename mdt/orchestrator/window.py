@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
+from mdt.case.outputs import Summary
 from mdt.case.reply import Position
-from mdt.case.speech import Summary
 from mdt.case.state import Case, Round
-from mdt.case.tally import positions
+from mdt.case.voting import positions
 
 WIDTH = 2
 
@@ -19,12 +19,12 @@ class Past:
 
 def window(case: Case) -> list[Past]:
     """The last two rounds, but none that read a fact which has since been corrected."""
-    return looking_back(case, case.rounds[:-1], None if "window" in case.terms.without else WIDTH)
+    return looking_back(case, case.rounds[:-1], None if "window" in case.config.without else WIDTH)
 
 
 def looking_back(case: Case, rounds: list[Round], width: int | None) -> list[Past]:
     past: list[Past] = []
     for round in reversed(rounds):
         if len(past) != width and not round.void and (held := positions(case, round)):
-            past.insert(0, Past(round.number, held, case.said(round.topic, Summary)))
+            past.insert(0, Past(round.number, held, case.output(round.topic, Summary)))
     return past

@@ -10,7 +10,7 @@ from pathlib import Path
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from mdt.case.lesson import Lesson
-from mdt.case.values import Clean, Source
+from mdt.case.values import Deidentified, Source
 
 FOLDER = Path(__file__).parent
 CLOSING_TAG = re.compile(r"<(?=\s*/\s*[a-z]|\|)", re.IGNORECASE)
@@ -20,21 +20,21 @@ CLOSING_TAG = re.compile(r"<(?=\s*/\s*[a-z]|\|)", re.IGNORECASE)
 class Brief:
     """All that a model is told of a case. It holds de-identified text and no other."""
 
-    background: Clean
-    question: Clean
-    options: Mapping[str, Clean] = field(default_factory=dict)
-    records: Sequence[Clean] = ()
+    background: Deidentified
+    question: Deidentified
+    options: Mapping[str, Deidentified] = field(default_factory=dict)
+    records: Sequence[Deidentified] = ()
     unread: int = 0
-    facts: Sequence[Clean] = ()
-    votes: Sequence[Clean] = ()
+    facts: Sequence[Deidentified] = ()
+    votes: Sequence[Deidentified] = ()
     lessons: Sequence[Lesson] = ()
     sources: Mapping[str, Source] = field(default_factory=dict)
     gaps: Sequence[str] = ()
 
 
-def render(template: str, **shown: object) -> Clean:
+def render(template: str, **shown: object) -> Deidentified:
     """`shown` is a Brief and whatever models have said about it, which is as clean as it was."""
-    return Clean(templates().get_template(f"{template}.jinja").render(**shown).strip())
+    return Deidentified(templates().get_template(f"{template}.jinja").render(**shown).strip())
 
 
 @cache

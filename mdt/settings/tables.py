@@ -17,8 +17,8 @@ def _channel(name: str) -> str:
 
 
 ChannelName = Annotated[str, AfterValidator(_channel)]
-MOST_ROUNDS = 30
-Rounds = Annotated[int, Field(ge=1, le=MOST_ROUNDS)]
+MAX_ROUNDS = 30
+Rounds = Annotated[int, Field(ge=1, le=MAX_ROUNDS)]
 Day = Literal["mon", "tue", "wed", "thu", "fri", "sat", "sun", "daily", "off"]
 
 

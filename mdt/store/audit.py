@@ -8,17 +8,17 @@ from typing import Any
 from sqlalchemy import func, insert, select
 
 from mdt.case import events as e
-from mdt.case.speech import Abstention
-from mdt.case.values import Use, now
+from mdt.case.outputs import Abstention
+from mdt.case.values import Usage, now
 from mdt.store.database import Database
 from mdt.store.tables import audit
 
-BOOKKEEPING = (e.Masked, e.Began, e.Polled, e.Cramped, e.Rechecked)
+BOOKKEEPING = (e.Masked, e.Began, e.Polled, e.ContextReduced, e.Rechecked)
 
 
 def entry(who: str, what: str, case_id: int | None = None) -> dict[str, Any]:
     row = {"at": now().timestamp(), "case_id": case_id, "who": who, "what": what}
-    return row | {"model": None, "prompt_version": None} | dict(Use())
+    return row | {"model": None, "prompt_version": None} | dict(Usage())
 
 
 def entries(case_id: int, events: Sequence[e.Event]) -> list[dict[str, Any]]:
@@ -29,7 +29,7 @@ def _entry(case_id: int, event: e.Event) -> dict[str, Any]:
     by = getattr(event, "by", None)
     row = entry(by.id if by else "mdt", event.kind, case_id)
     match event:
-        case e.Spoke(result=result):
+        case e.ModelCalled(result=result):
             failed = f": abstained ({result.cause})" if isinstance(result, Abstention) else ""
             row |= {"who": event.seat.id, "what": event.task.lower() + failed, **dict(event.use)}
             row |= {"model": event.model, "prompt_version": event.prompt_version}
@@ -39,7 +39,7 @@ def _entry(case_id: int, event: e.Event) -> dict[str, Any]:
             row["what"] = f"released: {event.reply.verdict}"
         case e.Signed():
             row["what"] = f"signed: {event.decision}"
-        case e.Marked():
+        case e.OutcomeRecorded():
             row["what"] = f"marked: {event.verdict}"
         case e.Fetched():
             row["what"] = f"fetched: {event.request.tool}"
@@ -65,12 +65,12 @@ class Audit:
             for row in reversed(rows)
         ]
 
-    async def use(self, since: datetime, until: datetime | None = None) -> Use:
+    async def use(self, since: datetime, until: datetime | None = None) -> Usage:
         totals = (
-            func.coalesce(func.sum(audit.c[name]), 0).label(name) for name in Use.model_fields
+            func.coalesce(func.sum(audit.c[name]), 0).label(name) for name in Usage.model_fields
         )
         query = select(*totals).where(audit.c.at >= since.timestamp())
         [row] = await self.database.read(
             query.where(audit.c.at < until.timestamp()) if until else query
         )
-        return Use(**row._asdict())
+        return Usage(**row._asdict())

@@ -10,7 +10,7 @@ from mdt.store.database import Database
 from mdt.store.tables import cases, claims
 
 
-class Taken(Exception):
+class ClaimLost(Exception):
     """The work is another process's to do."""
 
 
@@ -52,9 +52,9 @@ class Claims:
         self.held.discard(case_id)
 
     async def confirm(self, sql: AsyncConnection, case_id: int) -> None:
-        """Raises Taken if the claim was taken over while this process was frozen or cut off."""
+        """Raises ClaimLost if the claim was taken over while this process was frozen or cut off."""
         if case_id in self.held and await _holder(sql, case_id) != self._process:
-            raise Taken
+            raise ClaimLost
 
     async def ours(self) -> dict[int, int]:
         """The length of the log of each case that this process has."""

@@ -82,7 +82,7 @@ class Lessons:
             await self.database.read(select(1).select_from(lessons).where(_within(scopes)).limit(1))
         )
 
-    async def mark(self) -> tuple[int, str] | None:
+    async def version(self) -> tuple[int, str] | None:
         """The count and the newest key, one of which moves with any change. None when empty."""
         count = select(func.count()).select_from(lessons).correlate(None).scalar_subquery()
         rows = await self.database.read(

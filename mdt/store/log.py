@@ -12,27 +12,26 @@ from sqlalchemy.ext.asyncio import AsyncConnection
 
 from mdt.case.events import Event
 from mdt.case.fold import fold
-from mdt.case.outcome import lesson
+from mdt.case.outcomes import lesson
 from mdt.case.state import Case
 from mdt.case.values import Person
 from mdt.store import tables as t
 from mdt.store.audit import entries, entry
-from mdt.store.case_row import TOMBSTONE, case_row
+from mdt.store.case_index import TOMBSTONE, case_row, storable
 from mdt.store.claims import Claims
 from mdt.store.database import Database
 from mdt.store.lessons import lesson_row
-from mdt.store.reader import Gone as Gone
+from mdt.store.reader import CaseNotFound as CaseNotFound
 from mdt.store.reader import Reader
-from mdt.store.register import storable
-from mdt.store.switches import LAST_ERASURE, put
+from mdt.store.site_state import LAST_ERASURE, put
 
-DELIBERATIONS = 3
+OPTIMISTIC_TRIES = 3
 """After so many are overtaken by another process, the next is made within the transaction."""
 
 Decide = Callable[[Case], Sequence[Event]]
 
 
-class _Overtaken(Exception):
+class _Conflict(Exception):
     pass
 
 
@@ -41,7 +40,7 @@ class Log:
         self._database = database
         self._reader = Reader()
         self._told: dict[int, int] = {}
-        self._deliberating = WeakValueDictionary[int, asyncio.Lock]()
+        self._deciding = WeakValueDictionary[int, asyncio.Lock]()
         self.claims = Claims(database)
         self.listeners: list[Callable[[int, bool], None]] = []
         """Told of each append: the case's id, and whether the team itself made it."""
@@ -65,8 +64,8 @@ class Log:
 
         An input whose key has been seen is not handled again.
         """
-        if background and (deliberation := self._deliberating.get(case_id)):
-            async with deliberation:  # Or a busy team could keep a person's message out for ever.
+        if background and (deciding := self._deciding.get(case_id)):
+            async with deciding:  # Or a busy team could keep a person's message out for ever.
                 pass
         async with self._database.write(storable(case_id), background=background) as sql:
             if background:
@@ -88,18 +87,18 @@ class Log:
         self._announce(case, background)
         return case
 
-    async def deliberate(self, case_id: int, decide: Decide, key: str | None = None) -> Case:
+    async def append_optimistic(self, case_id: int, decide: Decide, key: str | None = None) -> Case:
         """`append` for a slow `decide`, which runs on a thread and holds up no other case.
 
         It runs again if the case changes meanwhile.
         """
-        async with self._deliberating.setdefault(case_id, asyncio.Lock()):
-            for _ in range(DELIBERATIONS):
+        async with self._deciding.setdefault(case_id, asyncio.Lock()):
+            for _ in range(OPTIMISTIC_TRIES):
                 read = await self.load(case_id)
                 if key and await self.has_seen(key):
                     return read
                 events = await asyncio.to_thread(decide, read)
-                with suppress(_Overtaken):
+                with suppress(_Conflict):
                     return await self.append(case_id, partial(_unchanged, read, events), key)
             return await self.append(case_id, decide, key)
 
@@ -167,7 +166,7 @@ class Log:
 
 def _unchanged(read: Case, events: Sequence[Event], case: Case) -> Sequence[Event]:
     if len(case.log) != len(read.log):
-        raise _Overtaken
+        raise _Conflict
     return events
 
 

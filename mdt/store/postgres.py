@@ -19,7 +19,7 @@ logger = logging.getLogger(__name__)
 HEARTBEAT = 2
 SILENCE = "15s"
 """After this long without a word from a process, the server takes its locks away."""
-PATIENCE = {"connect_timeout": "10", "keepalives_idle": "10", "tcp_user_timeout": "30000"}
+TIMEOUTS = {"connect_timeout": "10", "keepalives_idle": "10", "tcp_user_timeout": "30000"}
 """Without these a server that has vanished is waited for, for hours."""
 
 CASES, PROCESSES = 7_768_101, 7_768_102  # Our two spaces of advisory locks.
@@ -45,7 +45,7 @@ class Postgres:
         if not (find_spec("psycopg") and find_spec("procrastinate")):
             raise Problem("Postgres needs an extra: pip install 'mdt-assistant[postgres]'")
         self.name = f"The database {url.database or ''} at {url.host or 'the local socket'}"
-        url = url.set(query=PATIENCE | dict(url.query))
+        url = url.set(query=TIMEOUTS | dict(url.query))
         self.address = url.render_as_string(hide_password=False)
         self.sql = create_async_engine(
             url.set(drivername="postgresql+psycopg"),

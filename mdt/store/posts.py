@@ -14,7 +14,7 @@ from mdt.store.database import Database
 from mdt.store.engine import SITE
 from mdt.store.tables import cases, posts
 
-PATIENCE = 1
+REF_TIMEOUT = 1
 """Seconds that an unknown ref waits for the posts that are on their way."""
 
 
@@ -45,7 +45,7 @@ class Posts:
         return {row.key: Sent(*row) for row in rows}
 
     async def save(self, case_id: int, sent: Sent, urgent: bool = False) -> None:
-        """Raises Taken, and so stops a send, if another `mdt serve` has taken this one's place."""
+        """Raises ClaimLost, and so stops a send, if another `mdt serve` has taken over."""
         async with self.database.write(case_id, background=not urgent) as sql:
             if sent.state == "sending":
                 await self.claims.confirm(sql, SITE)
@@ -70,7 +70,7 @@ class Posts:
         unsaved = [saved for saved, where in self._on_their_way.items() if where == place]
         if (found := await self._find(place, ref)) or not unsaved:
             return found
-        await asyncio.wait(unsaved, timeout=PATIENCE)
+        await asyncio.wait(unsaved, timeout=REF_TIMEOUT)
         return await self._find(place, ref)
 
     async def _find(self, place: Place, ref: str) -> tuple[int, str] | None:

@@ -12,12 +12,12 @@ from mdt.case.fold import fold
 from mdt.case.state import Case
 from mdt.case.values import Problem
 from mdt.store import tables as t
-from mdt.store.register import storable
+from mdt.store.case_index import storable
 
 CACHED_CASES = 600
 
 
-class Gone(Problem):
+class CaseNotFound(Problem):
     """There is no such case, or it has been erased."""
 
 
@@ -31,14 +31,14 @@ class Reader:
         if not length:
             self.forget(case_id)
             missing = "There is no case {}." if length is None else "Case {} has been erased."
-            raise Gone(missing.format(case_id))
+            raise CaseNotFound(missing.format(case_id))
         log = self._parsed.get(case_id, [])
         if len(log) < length:
             newer = t.events.c.case_id == case_id, t.events.c.position >= len(log)
             rows = await sql.scalars(select(t.events.c.body).where(*newer).order_by("position"))
             log = log + [_adapter().validate_json(body) for body in rows]
             if not log:
-                raise Gone(f"Case {case_id} has been erased.")
+                raise CaseNotFound(f"Case {case_id} has been erased.")
             self.remember(case_id, log)
         return fold(case_id, log)
 

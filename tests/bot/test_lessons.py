@@ -223,7 +223,7 @@ async def test_a_missed_digest_is_sent_once_on_return_and_an_empty_week_posts_no
 ):
     await teach(ward)
     await ward.stop()
-    monkeypatch.setattr("mdt.app.chores.now", lambda: now() + timedelta(weeks=3))
+    monkeypatch.setattr("mdt.app.jobs.now", lambda: now() + timedelta(weeks=3))
     await ward.start()
     [digest] = await until(lambda: ward.chat.posts(WARD)[1:])
     assert LESSON in digest.text

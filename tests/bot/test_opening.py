@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mdt.bot.card import Card, Section, split
-from mdt.bot.desk.referral import read_referral
+from mdt.bot.handlers.referral import read_referral
 from tests.standins.chat import CLINIC, DR_OKAFOR, WARD
 
 

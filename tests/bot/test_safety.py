@@ -8,7 +8,7 @@ from unittest.mock import AsyncMock
 
 import pytest
 
-from mdt.app.chores import expire
+from mdt.app.jobs import expire
 from mdt.case.lesson import Lesson
 from mdt.case.values import now
 from mdt.safety.rules import Rules
@@ -207,7 +207,7 @@ async def test_a_retention_period_erases_old_cases_and_no_others(ward, monkeypat
     await expire(ward.app)
     assert files_holding(ward.folder, "wombats")
 
-    monkeypatch.setattr("mdt.app.chores.now", lambda: now() + timedelta(days=31))
+    monkeypatch.setattr("mdt.app.jobs.now", lambda: now() + timedelta(days=31))
     await expire(ward.app)
     await ward.settle()
     assert files_holding(ward.folder, "wombats") == []
@@ -217,12 +217,12 @@ async def test_expired_threads_are_cleared_one_at_a_time_after_one_purge(slack, 
     await slack.start(retention_days=30)
     threads = [await slack.open_case() for _ in range(3)]
     monkeypatch.setattr(slack.app.memory, "purge", purge := AsyncMock())
-    monkeypatch.setattr("mdt.app.chores.now", lambda: now() + timedelta(days=31))
+    monkeypatch.setattr("mdt.app.jobs.now", lambda: now() + timedelta(days=31))
     slack.chat.api.fault = lambda *_: 500
     await expire(slack.app)
 
     assert purge.await_count == 1
-    assert await slack.app.register.to_show(["slack"]) == {3: 0}
+    assert await slack.app.index.to_show(["slack"]) == {3: 0}
     slack.chat.api.fault = lambda *_: None
     await until(lambda: not slack.chat.posts(WARD))
     assert {post.text for thread in threads for post in thread.posts} <= {"Removed."}

@@ -10,12 +10,12 @@ import pytest
 from slack_sdk.web.async_client import AsyncWebClient
 
 from mdt.bot.card import Card
+from mdt.bot.cards import posts
 from mdt.bot.channel import File
-from mdt.bot.desk.opening import case_form
+from mdt.bot.handlers.opening import case_form
 from mdt.bot.slack.channel import SlackChannel
 from mdt.bot.slack.client import Client
 from mdt.bot.slack.views import modal
-from mdt.bot.thread import posts
 from mdt.case.events import Upload
 from mdt.case.values import Place
 from tests.standins.block_kit import words

@@ -2,7 +2,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mdt.case.passages import passages
-from mdt.case.tally import count
+from mdt.case.voting import count
 
 SEATS = st.sampled_from("abcdefg")
 ANSWERS = st.dictionaries(SEATS, st.sampled_from(["PE", "pe.", "Embolism", "Pneumonia", "Asthma"]))

@@ -1,9 +1,9 @@
 """The short version of `python -m benchmarks.faults`."""
 
-from benchmarks import faults
-from benchmarks.faults_checks import findings
-from benchmarks.faults_stories import Story
-from benchmarks.faults_world import FaultyModel, Weather, faulty_slack
+from benchmarks.faults import __main__ as faults
+from benchmarks.faults.checks import findings
+from benchmarks.faults.stories import Story
+from benchmarks.faults.world import FaultyModel, Weather, faulty_slack
 from tests.ward import Ward
 
 

@@ -7,10 +7,10 @@ from types import SimpleNamespace
 import pytest
 
 from mdt.app import runner
-from mdt.app.chores import sweep
+from mdt.app.jobs import sweep
 from mdt.app.serving import serving
-from mdt.bot.pace import Pace
-from mdt.orchestrator.gate import Release
+from mdt.bot.rate_limiter import RateLimiter
+from mdt.orchestrator.steps.gate import Release
 from mdt.settings import Settings
 from tests.standins.chat import ADMIN, CLINIC, WARD
 from tests.standins.model import error
@@ -21,8 +21,8 @@ ONE_TRY = {"default": {"retries": 0}}
 
 @pytest.fixture(autouse=True)
 def short_waits(monkeypatch):
-    monkeypatch.setattr("mdt.store.case_row.FIRST_RETRY", 1)
-    monkeypatch.setattr("mdt.bot.pace.FIRST_WAIT", 0.01)
+    monkeypatch.setattr("mdt.store.case_index.FIRST_RETRY", 1)
+    monkeypatch.setattr("mdt.bot.rate_limiter.FIRST_WAIT", 0.01)
 
 
 @pytest.mark.parametrize("status", [429, 503])
@@ -87,7 +87,7 @@ async def test_the_bot_stops_even_if_a_library_drops_the_cancellation(slack, mon
         return {}
 
     with monkeypatch.context() as patched:
-        patched.setattr(type(slack.app.register), "to_show", drops_it)
+        patched.setattr(type(slack.app.index), "to_show", drops_it)
         await waiting.wait()
     stopped, _ = await asyncio.wait([asyncio.create_task(slack.stop())], timeout=60)
 
@@ -121,7 +121,7 @@ async def test_an_archived_channel_and_a_deleted_thread_block_nothing(either):
     thread = await either.open_case()
 
     assert len(thread.replies) == 1
-    assert await either.app.register.to_show(["slack"]) == {}
+    assert await either.app.index.to_show(["slack"]) == {}
 
 
 async def test_a_post_that_always_fails_blocks_neither_its_thread_nor_its_channel(slack):
@@ -181,8 +181,8 @@ async def test_an_edit_whose_answer_was_lost_is_undone_when_the_case_changes_bac
 
 
 def test_turns_keep_their_order_and_spacing_through_a_rate_limit(monkeypatch):
-    monkeypatch.setattr("mdt.bot.pace.time", SimpleNamespace(monotonic=lambda: 100))
-    pace = Pace(per_second=1)
+    monkeypatch.setattr("mdt.bot.rate_limiter.time", SimpleNamespace(monotonic=lambda: 100))
+    pace = RateLimiter(per_second=1)
     turns = [pace.book() for _ in range(7)][4:]
     pace.close(30)
     pace.close(30)  # Another thread is told the same.

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from benchmarks.faults_site import environment
-from mdt.app import chores
+from benchmarks.faults.site import environment
+from mdt.app import jobs
 from mdt.app.serving import serving
 from mdt.bot.terminal import operator
 from mdt.case.values import Problem, now
@@ -133,7 +133,7 @@ async def test_a_reply_to_a_card_that_the_bot_does_not_know_it_posted_is_read(sl
 
 
 async def test_a_thread_that_cannot_be_read_again_does_not_hide_the_others(slack, monkeypatch):
-    monkeypatch.setattr("mdt.app.rereading.HEAD_START", 0)
+    monkeypatch.setattr("mdt.app.backfill.HEAD_START", 0)
     older, newer = await slack.open_case(), await slack.open_case()
     await slack.stop()
     slack.chat.online = False
@@ -164,7 +164,7 @@ async def test_a_purge_that_was_cut_short_is_finished_by_the_next_command(mdt, t
 
 async def test_retention_purges_a_terminal_case_too(slack, mdt, monkeypatch):
     await learnt_in_the_terminal(mdt, slack.folder)
-    monkeypatch.setattr(chores, "now", lambda: now() + timedelta(days=2))
+    monkeypatch.setattr(jobs, "now", lambda: now() + timedelta(days=2))
     await slack.start(retention_days=1)
     await until((slack.folder / "purged").exists)
     await slack.stop()

@@ -8,8 +8,8 @@ from datetime import timedelta
 import pytest
 from sqlalchemy import make_url
 
-from benchmarks.faults_launcher import launching
-from benchmarks.faults_site import Site
+from benchmarks.faults.launcher import launching
+from benchmarks.faults.site import Site
 from mdt.app.working import working
 from mdt.case.values import Place, now
 from mdt.settings import Settings

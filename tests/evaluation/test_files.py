@@ -7,10 +7,10 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from mdt.case.values import Problem
-from mdt.evaluation.hidden_file import Patient
-from mdt.evaluation.questions import Question
-from mdt.evaluation.reviewer import Vignette
-from mdt.evaluation.rows import read_rows
+from mdt.evaluation.datasets.hidden_file import Patient
+from mdt.evaluation.datasets.questions import Question
+from mdt.evaluation.datasets.rows import read_rows
+from mdt.evaluation.methods.reviewer import Vignette
 from tests.evaluation.exams import exam, save
 
 DOSE = Question(id="1", question="Dose, in µg?", options={"A": "5", "B": "2,5"}, answer="B")
@@ -146,7 +146,7 @@ def test_the_public_sets_are_read_whole(samples, files, kind):
 
 
 def test_too_many_rows_or_too_long_a_line_is_refused(monkeypatch):
-    monkeypatch.setattr("mdt.evaluation.rows.MOST_ROWS", 3)
+    monkeypatch.setattr("mdt.evaluation.datasets.rows.MAX_ROWS", 3)
     assert len(read("Question,A,B,Answer\n" + "Why?,x,y,A\n" * 3)) == 3
     with pytest.raises(Problem, match="more than 3 rows"):
         read("Question,A,B,Answer\n" + "Why?,x,y,A\n" * 4)

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from mdt.evaluation import training
+from mdt.evaluation.methods import training
 from tests.evaluation.exams import arms, exam, number, rows
 from tests.standins.model import error
 

@@ -110,12 +110,12 @@ async def test_a_sites_limits_pause_guidelines_and_services_do_not_bend_a_run(
     evaluate, mdt, model, tmp_path
 ):
     from mdt.store.database import open_database
-    from mdt.store.switches import Switches
+    from mdt.store.site_state import SiteState
 
     Path("cough.md").write_text("# Cough\nFor a cough, this hospital gives linctus.")
     assert (await mdt("guidelines", "add", "cough.md")).code == 0
     async with open_database(tmp_path / "data") as database:
-        await Switches(database).set("paused", "an admin")
+        await SiteState(database).set("paused", "an admin")
     Path("mdt.toml").write_text(
         "limits = {case_calls = 1, day_calls = 1, person_cases_per_hour = 1}\n"
         "defaults = {vote_wait = 86400, rounds = 1}\n"

@@ -11,9 +11,9 @@ import lancedb
 import numpy as np
 
 from mdt.case import events as e
+from mdt.case.config import CaseConfig
 from mdt.case.lesson import Lesson, Mistake
-from mdt.case.terms import Terms
-from mdt.case.values import Person, Place, Problem, Written
+from mdt.case.values import Person, Place, Problem, UserText
 
 WARD = Place(platform="slack", channel="C1")
 CLINIC = Place(platform="slack", channel="C2")
@@ -70,11 +70,13 @@ def ids(found):
 
 async def learn(log, taught):
     """Opens a case and gives it an outcome and a lesson, as the team would."""
-    text = Written(raw=taught.question, clean=taught.question)
-    terms = Terms(pool=(), room=1000)
+    text = UserText(raw=taught.question, clean=taught.question)
+    terms = CaseConfig(pool=(), room=1000)
     opened = e.Opened(by=OKAFOR, place=WARD, title="-", background=text, question=text, terms=terms)
     case = await log.open([opened])
-    mark = e.Marked(by=OKAFOR, reply=1, verdict="correct", basis=Written(raw="CT", clean="CT"))
+    mark = e.OutcomeRecorded(
+        by=OKAFOR, reply=1, verdict="correct", basis=UserText(raw="CT", clean="CT")
+    )
     learned = e.Learned(lesson=taught.model_copy(update={"case_id": case.id}), marked=mark.at)
     await log.append(case.id, lambda _: [mark, learned])
     return case.id

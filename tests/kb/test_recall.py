@@ -101,8 +101,8 @@ async def test_an_experiment_can_use_one_table_and_no_cutoff(lessons, folder, wo
     "event",
     [
         e.Retracted(by=OKAFOR),
-        e.Unmarked(by=OKAFOR, reply=1),
-        e.Marked(by=BRANDT, reply=1, verdict="incorrect"),
+        e.OutcomeWithdrawn(by=OKAFOR, reply=1),
+        e.OutcomeRecorded(by=BRANDT, reply=1, verdict="incorrect"),
     ],
     ids=["retracted", "unmarked", "disputed"],
 )
@@ -122,10 +122,10 @@ async def test_a_lesson_that_no_longer_stands_is_not_found(database, lessons, me
 async def test_a_held_lesson_returns_when_the_dispute_is_settled(database, memory):
     log = Log(database)
     case = await learn(log, lesson("bleed"))
-    await log.append(case, lambda _: [e.Marked(by=BRANDT, reply=1, verdict="incorrect")])
+    await log.append(case, lambda _: [e.OutcomeRecorded(by=BRANDT, reply=1, verdict="incorrect")])
     assert await memory.recall(HEADACHE, WARD) == []
 
-    await log.append(case, lambda _: [e.Unmarked(by=BRANDT, reply=1)])
+    await log.append(case, lambda _: [e.OutcomeWithdrawn(by=BRANDT, reply=1)])
 
     assert ids(await memory.recall(HEADACHE, WARD)) == ["bleed"]
 

@@ -8,7 +8,7 @@ from zipfile import ZipFile
 
 import pytest
 
-from mdt.kb.shelf import Document, Shelf
+from mdt.kb.documents import Document, Documents
 from tests.ward import PNEUMONIA, until
 
 SEPSIS = Document(name="sepsis.md", origin="sepsis.md", passages=["Take cultures first."])
@@ -49,7 +49,7 @@ async def test_a_running_site_comes_back_whole_on_another_machine(slack, mdt, fo
     thread = await slack.open_case()
     await thread.press("❌ Incorrect", answer="Pulmonary embolism")
     await thread.settle()
-    Shelf(folder / "guidelines/documents").put(SEPSIS)
+    Documents(folder / "guidelines/documents").put(SEPSIS)
     made = (await mdt("backup", tmp_path, "--json")).json
     other = {"MDT_DATA_DIR": str(tmp_path / "other")}
     restored = await mdt("restore", made["file"], **other)

@@ -8,7 +8,7 @@ import pytest
 import yaml
 from slack_sdk.web.async_client import AsyncWebClient
 
-from mdt.bot.desk.routes import COMMANDS
+from mdt.bot.handlers.routes import COMMANDS
 from mdt.operations.doctor.slack import SCOPES
 
 ROOT = Path(__file__).parents[2]

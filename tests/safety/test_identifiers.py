@@ -9,10 +9,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from mdt.evaluation.rules import Note, score_identifiers
-from mdt.evidence.records import read_record
+from mdt.chart.readers import read_record
+from mdt.evaluation.scoring.rules import Note, score_identifiers
 from mdt.safety.identifiers import deidentify, redact
-from mdt.safety.identifiers.page import PLACEHOLDER
+from mdt.safety.identifiers.masked_text import PLACEHOLDER
 
 ROOT = Path(__file__).parents[2]
 NOTES = (ROOT / "benchmarks/cases/notes_development.jsonl").read_text("utf-8").splitlines()
@@ -217,7 +217,7 @@ def test_a_whole_note_loses_its_identifiers_and_keeps_its_facts(note):
 
 def test_the_taggers_weights_fit_its_features():
     """A change to the features or the lists with no new training would show here."""
-    lines = (ROOT / "benchmarks/cases/notes_training.jsonl").read_text("utf-8").splitlines()
+    lines = (ROOT / "training/notes.jsonl").read_text("utf-8").splitlines()
     rates = score_identifiers([Note.model_validate_json(line) for line in lines[::12]]).rates
 
     assert rates["gone"].rate > 0.9 and rates["phrases_kept"].rate > 0.99

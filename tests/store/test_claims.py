@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from mdt.store.claims import Claims, Taken
+from mdt.store.claims import ClaimLost, Claims
 from mdt.store.engine import SITE
 from mdt.store.posts import Posts, Sent
 
@@ -41,7 +41,7 @@ async def test_a_claim_lapses_with_its_process_which_is_told_if_it_comes_back(pr
 
     async with gone.write(7) as sql:
         await second.confirm(sql, 7)
-        with pytest.raises(Taken):
+        with pytest.raises(ClaimLost):
             await first.confirm(sql, 7)
 
 
@@ -53,5 +53,5 @@ async def test_a_bot_that_lost_the_site_while_it_was_cut_off_posts_no_more(proce
     await take_over(new, SITE)
 
     assert not await old.take(SITE)
-    with pytest.raises(Taken):
+    with pytest.raises(ClaimLost):
         await Posts(cut_off, old).save(1, Sent("status", "sending", 0))

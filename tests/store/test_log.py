@@ -9,18 +9,18 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
 from mdt.app.choices import Choices
-from mdt.bot.desk.opening import opening_events
-from mdt.bot.desk.referral import Referral
+from mdt.bot.handlers.opening import opening_events
+from mdt.bot.handlers.referral import Referral
 from mdt.bot.terminal import TERMINAL, operator
 from mdt.case import events as e
-from mdt.case.values import Use, now
+from mdt.case.values import Usage, now
 from mdt.orchestrator import limits
 from mdt.settings import Settings
 from mdt.settings.tables import Allowance
 from mdt.store.audit import Audit
-from mdt.store.log import Gone, Log
-from mdt.store.register import Register
-from mdt.store.switches import Switches
+from mdt.store.case_index import CaseIndex
+from mdt.store.log import CaseNotFound, Log
+from mdt.store.site_state import SiteState
 from mdt.store.tables import metadata
 
 
@@ -45,7 +45,7 @@ async def test_the_migrations_make_the_tables_that_the_code_expects(database):
 async def test_writers_in_several_processes_each_see_the_one_before(processes):
     logs = [Log(await processes()) for _ in range(3)]
     case = await logs[0].open(opening())
-    ways = [way for log in logs for way in (log.append, log.deliberate)]
+    ways = [way for log in logs for way in (log.append, log.append_optimistic)]
     await asyncio.gather(*(way(case.id, numbered) for way in ways * 8))
 
     stored = await Log(await processes()).load(case.id)
@@ -55,7 +55,7 @@ async def test_writers_in_several_processes_each_see_the_one_before(processes):
 async def test_an_input_that_reaches_several_processes_at_once_counts_once(processes):
     logs = [Log(await processes()) for _ in range(3)]
     opened = await asyncio.gather(*(log.open(opening(), "form") for log in logs))
-    await asyncio.gather(*(log.deliberate(1, numbered, "reply") for log in logs))
+    await asyncio.gather(*(log.append_optimistic(1, numbered, "reply") for log in logs))
 
     assert [case.id for case in opened] == [1, 1, 1]
     assert len((await logs[0].load(1)).log) == 2
@@ -70,7 +70,7 @@ async def test_a_slow_decision_holds_up_no_other_case(database):
         assert allowed.wait(30)
         return numbered(case)
 
-    deciding = asyncio.create_task(log.deliberate(slow.id, decide))
+    deciding = asyncio.create_task(log.append_optimistic(slow.id, decide))
     await asyncio.to_thread(begun.wait)
     await log.append(other.id, numbered, background=True)
     allowed.set()
@@ -98,7 +98,7 @@ async def test_an_erasure_reaches_a_process_that_has_the_case_in_memory(processe
     case = await here.open(opening())
     await there.erase(case.id, operator().person)
 
-    with pytest.raises(Gone, match="erased"):
+    with pytest.raises(CaseNotFound, match="erased"):
         await here.append(case.id, numbered)
 
 
@@ -107,10 +107,10 @@ async def test_text_and_numbers_that_a_column_cannot_hold_do_no_harm(database):
     case = await log.open(opening("Naïve\0 🫁"))
 
     assert (await Log(database).load(case.id)).opened.title == "Naïve\0 🫁"
-    assert (await Register(database).get(case.id)).title == "Naïve  🫁"
+    assert (await CaseIndex(database).get(case.id)).title == "Naïve  🫁"
     for absent in (2**31, 2**70, -(2**70)):
-        assert await Register(database).get(absent) is None
-        with pytest.raises(Gone, match="no case"):
+        assert await CaseIndex(database).get(absent) is None
+        with pytest.raises(CaseNotFound, match="no case"):
             await log.append(absent, numbered)
 
 
@@ -120,7 +120,7 @@ async def test_the_days_use_is_counted_once_and_starts_again_at_midnight(databas
         monkeypatch.setattr(f"{module}.now", lambda: clock[0])
     monkeypatch.setattr(limits, "FRESH_SECONDS", 0)
     audit = Audit(database)
-    site = limits.Limits(Allowance(day_calls=4), audit, Switches(database))
+    site = limits.Limits(Allowance(day_calls=4), audit, SiteState(database))
 
     holds = []
     for minutes in (0.5, 2, 20, 20, 20):
@@ -130,4 +130,4 @@ async def test_the_days_use_is_counted_once_and_starts_again_at_midnight(databas
         holds.append(site.site_hold)
 
     assert holds == ["", "", "", limits.DAY_SPENT, ""]
-    assert await audit.use(clock[0] - timedelta(days=1)) == Use(calls=5)
+    assert await audit.use(clock[0] - timedelta(days=1)) == Usage(calls=5)

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from mdt.bot.channel import Undeliverable
-from mdt.bot.desk.desk import Caller
-from mdt.bot.desk.refusals import NOT_A_CLINICIAN, SHARED
+from mdt.bot.handlers.context import Caller
+from mdt.bot.handlers.refusals import NOT_A_CLINICIAN, SHARED
 from mdt.bot.slack import PLATFORM, Json
 from mdt.bot.slack.client import Client, pages
 from mdt.case.values import Person, Place, Problem

@@ -3,8 +3,8 @@
 import unicodedata
 
 from mdt.bot.card import Button, Card, Section
+from mdt.bot.cards.wording import shortened
 from mdt.bot.slack import Json
-from mdt.bot.thread.wording import shortened
 
 ROOM = 8000
 """Slack refuses a message's blocks at about 13,000 characters in all."""
@@ -26,8 +26,8 @@ def persona(card: Card) -> Json:
 def blocks(card: Card) -> list[Json]:
     found = [_rich([_run(card.title, bold=True)])] if card.title else []
     found += _small(card.byline)
-    if card.marks:
-        found.append(_rich([_run("\n".join(card.marks))], "rich_text_quote"))
+    if card.banners:
+        found.append(_rich([_run("\n".join(card.banners))], "rich_text_quote"))
     found += map(_section, card.sections)
     found += _small(card.footer)
     if card.buttons:

@@ -15,10 +15,10 @@ from slack_bolt.async_app import AsyncApp
 from slack_bolt.authorization import AuthorizeResult
 
 from mdt.bot.channel import Platform, Unavailable, Undeliverable
-from mdt.bot.desk.desk import Desk
+from mdt.bot.handlers.context import BotContext
 from mdt.bot.slack import PLATFORM
 from mdt.bot.slack.access import Access
-from mdt.bot.slack.catching_up import catch_up, noticing_gaps
+from mdt.bot.slack.backfill import catch_up, noticing_gaps
 from mdt.bot.slack.channel import SlackChannel
 from mdt.bot.slack.client import QUIET, Client
 from mdt.bot.slack.events import Events
@@ -34,7 +34,7 @@ TIMEOUT = aiohttp.ClientTimeout(total=30)
 
 
 @asynccontextmanager
-async def connect(settings: Settings, desk: Desk) -> AsyncIterator[Platform]:
+async def connect(settings: Settings, bot: BotContext) -> AsyncIterator[Platform]:
     bot_token, app_token, secret = (
         value.get_secret_value().strip() if value else ""
         for value in (
@@ -49,8 +49,8 @@ async def connect(settings: Settings, desk: Desk) -> AsyncIterator[Platform]:
         client = Client(bot_token, settings.slack_api_url, session)
         identity = (await _checked(client.auth_test(), "SLACK_BOT_TOKEN (xoxb-…)")).data
         access = Access(client, identity, settings.of, settings.admins)
-        events = Events(desk, client, access)
-        bolt = _bolt(client, secret, Interactions(desk, client, access), events)
+        events = Events(bot, client, access)
+        bolt = _bolt(client, secret, Interactions(bot, client, access), events)
 
         async def receive(request: web.Request) -> web.Response:
             try:

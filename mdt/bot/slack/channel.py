@@ -16,7 +16,7 @@ from mdt.bot.slack.client import Client, pages
 from mdt.bot.slack.inbound import is_ours
 from mdt.case.events import Upload
 from mdt.case.values import Place, Problem
-from mdt.evidence.records import MAX_BYTES
+from mdt.chart.readers import MAX_BYTES
 
 GONE = ("message_not_found", "thread_not_found", "file_not_found", "file_deleted")
 CLOCK_SKEW = 300

@@ -4,21 +4,21 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from mdt.bot.card import note
+from mdt.bot.cards import STATUS
 from mdt.bot.channel import Unavailable, Undeliverable
-from mdt.bot.desk import lookups, messages, outcomes
-from mdt.bot.desk.desk import Desk
-from mdt.bot.desk.messages import Message
-from mdt.bot.desk.opening import with_any_alert
-from mdt.bot.desk.refusals import FORWARDED
+from mdt.bot.handlers import lookups, messages, outcomes
+from mdt.bot.handlers.context import BotContext
+from mdt.bot.handlers.messages import Message
+from mdt.bot.handlers.opening import with_any_alert
+from mdt.bot.handlers.refusals import FORWARDED
 from mdt.bot.slack import PLATFORM, Json
 from mdt.bot.slack.access import Access
 from mdt.bot.slack.blocks import blocks
 from mdt.bot.slack.client import Client
 from mdt.bot.slack.inbound import is_ours, read_message
 from mdt.bot.slack.interactions import whisper
-from mdt.bot.thread import STATUS
 from mdt.case.values import Place, Problem
-from mdt.store.log import Gone
+from mdt.store.log import CaseNotFound
 
 CORRECT = {"white_check_mark", "heavy_check_mark", "ballot_box_with_check", "+1", "thumbsup"}
 INCORRECT = {"x", "heavy_multiplication_x", "negative_squared_cross_mark", "-1", "thumbsdown"}
@@ -28,7 +28,7 @@ OUTSIDE_A_CASE = "To consult the team, type /mdt new-case. Mentions work in a ca
 
 @dataclass(frozen=True)
 class Events:
-    desk: Desk
+    bot: BotContext
     client: Client
     access: Access
 
@@ -36,8 +36,8 @@ class Events:
         channel, before = event["channel"], event.get("previous_message") or {}
         if event.get("subtype") == "message_deleted":
             if case_id := await self._case(channel, before.get("thread_ts")):
-                with suppress(Gone):
-                    await messages.withdraw(self.desk, case_id, event["deleted_ts"])
+                with suppress(CaseNotFound):
+                    await messages.withdraw(self.bot, case_id, event["deleted_ts"])
         elif event.get("subtype") != "message_changed":
             await self.reply(channel, event)
         # Slack also reports a change when it unfurls a link or counts a thread's replies.
@@ -50,7 +50,7 @@ class Events:
         if await self._case(channel, event.get("thread_ts")):
             await self.reply(channel, event)
         elif "user" in event:
-            said = await with_any_alert(self.desk.rules, event.get("text", ""), OUTSIDE_A_CASE)
+            said = await with_any_alert(self.bot.rules, event.get("text", ""), OUTSIDE_A_CASE)
             await whisper(self.client, channel, event["user"], event.get("thread_ts"), note(said))
 
     async def reply(self, channel: str, written: Json, version: float | None = None) -> None:
@@ -60,11 +60,11 @@ class Events:
         if thread == written["ts"] or not (case_id := await self._case(channel, thread)):
             return
         message = read_message(written, identity["user_id"], version)
-        if await self.desk.log.has_seen(message.key(case_id)):
+        if await self.bot.log.has_seen(message.key(case_id)):
             return
         try:
             if written.get("bot_id") or not user:
-                await messages.overhear(self.desk, case_id, message)
+                await messages.alert_only(self.bot, case_id, message)
                 return
             await self._hear(channel, user, case_id, message)
             if any(part.get("is_share") for part in written.get("attachments", ())):
@@ -79,30 +79,32 @@ class Events:
             return
         channel, added = item["channel"], event["type"] == "reaction_added"
         place = Place(platform=PLATFORM, channel=channel)
-        if not (reply := await outcomes.marked_reply(self.desk, place, item["ts"])):
+        if not (reply := await outcomes.marked_reply(self.bot, place, item["ts"])):
             return
         try:
             caller = await self.access.caller(user, channel, present=False)
             key = f"slack {event['type']} {user} {item['ts']} {event['event_ts']}"
-            await outcomes.react(self.desk, caller, reply, emoji in CORRECT, added, key)
+            await outcomes.react(self.bot, caller, reply, emoji in CORRECT, added, key)
         except Problem as problem:
-            root = (await self.desk.outbox.sent.of(reply[0], STATUS))[STATUS]
+            root = (await self.bot.outbox.sent.of(reply[0], STATUS))[STATUS]
             if added:
                 await whisper(self.client, channel, user, root.ref, note(str(problem)))
 
     async def home(self, event: Json) -> None:
         if event.get("tab", "home") == "home":
             user = event["user"]
-            cards = await lookups.home(self.desk, user, await self.access.channels_of(user))
+            cards = await lookups.home(self.bot, user, await self.access.channels_of(user))
             body = [block for card in cards for block in (*blocks(card), {"type": "divider"})]
             await self.client.views_publish(user_id=user, view={"type": "home", "blocks": body})
 
     async def _hear(self, channel: str, user: str, case_id: int, message: Message) -> None:
-        if await messages.hear_from(self.desk, self.access.caller(user, channel), case_id, message):
+        if await messages.on_message_from(
+            self.bot, self.access.caller(user, channel), case_id, message
+        ):
             with suppress(Unavailable, Undeliverable):
                 await self.client.reactions_add(channel=channel, timestamp=message.id, name="eyes")
 
     async def _case(self, channel: str, thread: str | None) -> int | None:
         place = Place(platform=PLATFORM, channel=channel)
-        found = await self.desk.outbox.sent.find(place, thread) if thread else None
+        found = await self.bot.outbox.sent.find(place, thread) if thread else None
         return found[0] if found and found[1] == STATUS else None

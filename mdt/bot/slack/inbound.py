@@ -2,7 +2,7 @@
 
 import re
 
-from mdt.bot.desk.messages import Message
+from mdt.bot.handlers.messages import Message
 from mdt.bot.slack import Json
 from mdt.case.events import Upload
 

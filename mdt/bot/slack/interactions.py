@@ -8,10 +8,10 @@ from slack_bolt.async_app import AsyncAck
 
 from mdt.bot.card import Card, Form, Mistake, note, split
 from mdt.bot.channel import Unavailable, Undeliverable
-from mdt.bot.desk import routes
-from mdt.bot.desk.desk import Desk, Press
-from mdt.bot.desk.lookups import HELP
-from mdt.bot.desk.opening import with_any_alert
+from mdt.bot.handlers import routes
+from mdt.bot.handlers.context import BotContext, Press
+from mdt.bot.handlers.lookups import HELP
+from mdt.bot.handlers.opening import with_any_alert
 from mdt.bot.slack import Json
 from mdt.bot.slack.access import Access
 from mdt.bot.slack.blocks import ROOM, message
@@ -25,7 +25,7 @@ SLACK_FAILED = "Slack did not answer in time. Please try again."
 
 @dataclass(frozen=True)
 class Interactions:
-    desk: Desk
+    bot: BotContext
     client: Client
     access: Access
 
@@ -35,9 +35,7 @@ class Interactions:
             await ack(message(HELP))
             return
         try:
-            response = await routes.command(
-                self.desk, await self.access.caller(user, channel), text
-            )
+            response = await routes.command(self.bot, await self.access.caller(user, channel), text)
             parts = split(response, ROOM) if isinstance(response, Card) else []
             if isinstance(response, Form):
                 await self.client.views_open(
@@ -47,7 +45,7 @@ class Interactions:
                 await self.client.chat_postEphemeral(channel=channel, user=user, **message(part))
             await ack(message(parts[0]) if len(parts) == 1 else "")
         except (Problem, Unavailable, Undeliverable) as error:
-            said = await with_any_alert(self.desk.rules, text, _words(error))
+            said = await with_any_alert(self.bot.rules, text, _words(error))
             await ack(message(note(said, ("You typed", f"{body['command']} {text}"))))
 
     async def button(self, ack: AsyncAck, body: Json) -> None:
@@ -58,7 +56,7 @@ class Interactions:
         try:
             caller = await self.access.caller(user, channel, present=False)
             press = Press(caller, action.get("value", ""), key=key)
-            if shown := await routes.act(self.desk, action["action_id"], press):
+            if shown := await routes.act(self.bot, action["action_id"], press):
                 await self.client.views_open(
                     trigger_id=body["trigger_id"], view=modal(shown, channel)
                 )
@@ -75,7 +73,7 @@ class Interactions:
         try:
             caller = await self.access.caller(body["user"]["id"], origin["channel"])
             press = Press(caller, origin["value"], values, uploads, f"slack form {view['id']}")
-            shown = await routes.act(self.desk, view["callback_id"], press)
+            shown = await routes.act(self.bot, view["callback_id"], press)
         except (Problem, Unavailable) as error:
             field = error.field if isinstance(error, Mistake) else ""
             beside = field if field in values else next(iter(view["state"]["values"]))

@@ -11,7 +11,7 @@ from mdt.case.passages import passages
 
 LONGEST_INPUT = 3000
 LONGEST_OPTION = 75
-MOST_RADIO_BUTTONS = 5
+MAX_RADIO_BUTTONS = 5
 
 
 def modal(shown: Card | Form, channel: str) -> Json:
@@ -67,7 +67,7 @@ def _choice(field: Field) -> list[Json]:
         for number, (key, text) in enumerate(field.choices.items(), 1)
     }
     options = [{"text": plain(text, LONGEST_OPTION), "value": key} for key, text in labels.items()]
-    kind = "radio_buttons" if len(options) <= MOST_RADIO_BUTTONS else "static_select"
+    kind = "radio_buttons" if len(options) <= MAX_RADIO_BUTTONS else "static_select"
     chosen = next(({"initial_option": o} for o in options if o["value"] == field.initial), {})
     whole = Card(sections=tuple(Section("", text) for text in labels.values()))
     return blocks(whole) * too_long + [_input(field, {"type": kind, "options": options, **chosen})]

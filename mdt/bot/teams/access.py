@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from microsoft_teams.api import TeamsChannelAccount
 
 from mdt.bot.channel import Undeliverable
-from mdt.bot.desk.desk import Caller
-from mdt.bot.desk.refusals import NOT_A_CLINICIAN, SHARED
+from mdt.bot.handlers.context import Caller
+from mdt.bot.handlers.refusals import NOT_A_CLINICIAN, SHARED
 from mdt.bot.teams import PLATFORM
 from mdt.bot.teams.directory import Directory
 from mdt.case.values import Person, Place, Problem

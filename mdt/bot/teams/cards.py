@@ -54,9 +54,9 @@ def adaptive(card: Card) -> Json:
         body.append(title(card.title))
     if card.byline and not card.persona:
         body.append(small(card.byline) | {"spacing": "None"})
-    if card.marks:
-        grave = any(mark.startswith(GRAVE) for mark in card.marks)
-        body.append(banner([*map(text, card.marks)], "attention" if grave else "emphasis"))
+    if card.banners:
+        grave = any(mark.startswith(GRAVE) for mark in card.banners)
+        body.append(banner([*map(text, card.banners)], "attention" if grave else "emphasis"))
     body += (block for section in card.sections for block in _section(section))
     if card.footer:
         body.append(small(card.footer) | {"separator": True})

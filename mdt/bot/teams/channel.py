@@ -9,6 +9,7 @@ from datetime import datetime
 from urllib.parse import quote, urlencode
 
 from mdt.bot.card import Card, note
+from mdt.bot.cards import STATUS
 from mdt.bot.channel import File, Unavailable, Undeliverable
 from mdt.bot.teams import Json
 from mdt.bot.teams.activity import THREAD
@@ -18,7 +19,6 @@ from mdt.bot.teams.directory import Directory
 from mdt.bot.teams.files import download
 from mdt.bot.teams.history import History
 from mdt.bot.teams.inbound import is_bot
-from mdt.bot.thread import STATUS
 from mdt.case.events import Upload
 from mdt.case.values import Place
 from mdt.store.posts import Posts
@@ -27,7 +27,7 @@ logger = logging.getLogger(__name__)
 
 CLOCK_SKEW = 300
 SEARCH_SECONDS = 5
-MOST_SEARCHED = 150
+MAX_SEARCHED = 150
 NO_FILES_HERE = note(
     "Teams lets a bot send files only in a private chat, so whoever presses Record (Word) is "
     "offered the record of the meeting there."
@@ -93,7 +93,7 @@ class TeamsChannel:
             ours = is_bot(found.get("from"), self.directory.client.client_id)
             if recent and ours and key in _keys(found):
                 return str(found["id"])
-            if (searched := searched + 1) == MOST_SEARCHED:
+            if (searched := searched + 1) == MAX_SEARCHED:
                 break
         return None
 

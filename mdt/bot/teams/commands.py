@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 
 from mdt.bot.card import Card, Field, Form, counted, note
 from mdt.bot.channel import Unavailable, Undeliverable
-from mdt.bot.desk import lookups, routes
-from mdt.bot.desk.desk import Caller, Desk, Response
-from mdt.bot.desk.opening import with_any_alert
+from mdt.bot.handlers import lookups, routes
+from mdt.bot.handlers.context import BotContext, Caller, Response
+from mdt.bot.handlers.opening import with_any_alert
 from mdt.bot.teams import PLATFORM
 from mdt.bot.teams.access import Access
 from mdt.bot.teams.activity import Activity
@@ -48,7 +48,7 @@ def words(error: Exception) -> str:
 
 @dataclass(frozen=True)
 class Commands:
-    desk: Desk
+    bot: BotContext
     access: Access
     tray: Tray
 
@@ -62,13 +62,13 @@ class Commands:
             if ATTACH.fullmatch(text):
                 await self.show(aside, caller, self._attach_form(caller, case_id, activity.id))
                 return
-            response = await routes.command(self.desk, caller, text)
+            response = await routes.command(self.bot, caller, text)
             if isinstance(response, Form):  # They may never send it, so any alert comes now.
-                intro = await with_any_alert(self.desk.rules, text, response.intro)
+                intro = await with_any_alert(self.bot.rules, text, response.intro)
                 response = replace(response, intro=intro.strip())
             await self.show(aside, caller, response)
         except (Problem, Unavailable) as error:
-            said = await with_any_alert(self.desk.rules, text, words(error))
+            said = await with_any_alert(self.bot.rules, text, words(error))
             await aside.tell(note(said, ("You typed", text)))
 
     async def show(self, aside: Aside, caller: Caller, response: Response) -> None:
@@ -91,17 +91,17 @@ class Commands:
             said = _received(written) if written.uploads else NOT_HERE
         except Problem as problem:
             said = str(problem)
-        await aside.tell(note(await with_any_alert(self.desk.rules, written.text, said)))
+        await aside.tell(note(await with_any_alert(self.bot.rules, written.text, said)))
         if written.text.lower() == "help":
             await aside.tell(lookups.HELP)
         elif not written.uploads:
-            for card in await lookups.home(self.desk, person, await self._channels_of(person)):
+            for card in await lookups.home(self.bot, person, await self._channels_of(person)):
                 await aside.tell(card)
 
     async def _channels_of(self, person: str) -> list[str]:
         """Those in which they have a case and are still a clinician."""
-        served = [place.channel for place in await self.desk.register.places([PLATFORM])]
-        mine = await self.desk.register.unfinished_of(person, served, 3 * lookups.MOST_CASES)
+        served = [place.channel for place in await self.bot.index.places([PLATFORM])]
+        mine = await self.bot.index.unfinished_of(person, served, 3 * lookups.MAX_CASES)
         channels = []
         for channel in {case.place.channel for case in mine}:
             with suppress(Problem, Unavailable):

@@ -13,10 +13,10 @@ from microsoft_teams.common import ClientOptions
 from microsoft_teams.common.experimental import ExperimentalWarning
 
 from mdt.bot.channel import Platform, Unavailable
-from mdt.bot.desk.desk import Desk
+from mdt.bot.handlers.context import BotContext
 from mdt.bot.teams import PLATFORM, cloud, guid
 from mdt.bot.teams.access import Access
-from mdt.bot.teams.catching_up import catch_up
+from mdt.bot.teams.backfill import catch_up
 from mdt.bot.teams.channel import TeamsChannel
 from mdt.bot.teams.client import Client
 from mdt.bot.teams.commands import Commands
@@ -55,20 +55,20 @@ async def signed_in(settings: Settings) -> AsyncIterator[Client]:
 
 
 @asynccontextmanager
-async def connect(settings: Settings, desk: Desk) -> AsyncIterator[Platform]:
+async def connect(settings: Settings, bot: BotContext) -> AsyncIterator[Platform]:
     async with AsyncExitStack() as stack:
         client = await stack.enter_async_context(signed_in(settings))
         threads = ThreadPoolExecutor(2, "teams-signatures")
         stack.callback(threads.shutdown, wait=False)
-        directory = Directory(client, desk.digests.switches)
+        directory = Directory(client, bot.digests.site_state)
         access = Access(directory, settings)
-        commands = Commands(desk, access, Tray())
-        events, interactions = Events(desk, access, commands), Interactions(desk, access, commands)
+        commands = Commands(bot, access, Tray())
+        events, interactions = Events(bot, access, commands), Interactions(bot, access, commands)
         signatures = Signatures(client.client_id, client.cloud, threads)
         endpoint = Endpoint(signatures, directory, events, interactions)
         stack.push_async_callback(endpoint.close)
         routes = [web.post(PATH, endpoint.receive)]
-        channel = TeamsChannel(directory, desk.outbox.sent)
+        channel = TeamsChannel(directory, bot.outbox.sent)
         yield Platform(PLATFORM, channel, routes, partial(catch_up, events))
 
 

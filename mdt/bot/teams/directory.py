@@ -10,7 +10,7 @@ from mdt.bot.channel import Undeliverable
 from mdt.bot.teams.activity import Activity
 from mdt.bot.teams.client import Client
 from mdt.case.values import Value
-from mdt.store.switches import Switches
+from mdt.store.site_state import SiteState
 
 
 class Entry(Value):
@@ -25,7 +25,7 @@ class Entry(Value):
 @dataclass
 class Directory:
     client: Client
-    switches: Switches
+    site_state: SiteState
     _entries: dict[str, Entry] = field(default_factory=dict)
 
     async def note(self, activity: Activity) -> None:
@@ -61,7 +61,9 @@ class Directory:
         return known.kind not in ("standard", "private")
 
     async def _load(self, channel: str) -> Entry:
-        if channel not in self._entries and (stored := await self.switches.get(f"teams {channel}")):
+        if channel not in self._entries and (
+            stored := await self.site_state.get(f"teams {channel}")
+        ):
             self._entries.setdefault(channel, Entry.model_validate_json(stored))
         return self._entries.get(channel, Entry())
 
@@ -70,5 +72,5 @@ class Directory:
         entry = known.model_copy(update={name: fact for name, fact in facts.items() if fact})
         if entry != known:
             self._entries[channel] = entry
-            await self.switches.set(f"teams {channel}", entry.model_dump_json())
+            await self.site_state.set(f"teams {channel}", entry.model_dump_json())
         return entry

@@ -12,7 +12,7 @@ from mdt.bot.teams.directory import Directory
 from mdt.bot.teams.events import Events
 from mdt.bot.teams.interactions import Interactions
 from mdt.bot.teams.signatures import Signatures
-from mdt.store.log import Gone
+from mdt.store.log import CaseNotFound
 from mdt.tasks import log_failure, stop
 
 logger = logging.getLogger(__name__)
@@ -87,7 +87,7 @@ class Endpoint:
         while True:
             try:
                 return await self.events.handle(activity)
-            except (Gone, Undeliverable):
+            except (CaseNotFound, Undeliverable):
                 return None
             except Unavailable as error:
                 logger.warning("a message or reaction in Teams waits: %s", error)

@@ -6,11 +6,12 @@ from dataclasses import dataclass
 from datetime import timedelta
 
 from mdt.bot.card import note
+from mdt.bot.cards import STATUS
 from mdt.bot.channel import Unavailable, Undeliverable
-from mdt.bot.desk import messages, outcomes
-from mdt.bot.desk.desk import Desk
-from mdt.bot.desk.messages import Message
-from mdt.bot.desk.refusals import FORWARDED
+from mdt.bot.handlers import messages, outcomes
+from mdt.bot.handlers.context import BotContext
+from mdt.bot.handlers.messages import Message
+from mdt.bot.handlers.refusals import FORWARDED
 from mdt.bot.teams import PLATFORM
 from mdt.bot.teams.access import Access
 from mdt.bot.teams.activity import THREAD, Activity
@@ -19,7 +20,6 @@ from mdt.bot.teams.files import OUT_OF_REACH
 from mdt.bot.teams.history import History
 from mdt.bot.teams.inbound import Reply, attached_to, files_of, from_activity, out_of_reach
 from mdt.bot.teams.private import Aside
-from mdt.bot.thread import STATUS
 from mdt.case.values import Place, Problem, now
 
 logger = logging.getLogger(__name__)
@@ -34,7 +34,7 @@ RESTORED = "A deleted message stays withdrawn from the case. Write it again for 
 
 @dataclass(frozen=True)
 class Events:
-    desk: Desk
+    bot: BotContext
     access: Access
     commands: Commands
 
@@ -57,12 +57,12 @@ class Events:
             await aside.tell(note(f"Not read: {', '.join(names)}. {OUT_OF_REACH}"))
 
     async def withdraw(self, case_id: int, message_id: str) -> None:
-        await messages.withdraw(self.desk, case_id, message_id)
-        if files_of(message_id) in (await self.desk.log.load(case_id)).messages:
-            await messages.withdraw(self.desk, case_id, files_of(message_id))
+        await messages.withdraw(self.bot, case_id, message_id)
+        if files_of(message_id) in (await self.bot.log.load(case_id)).messages:
+            await messages.withdraw(self.bot, case_id, files_of(message_id))
 
     async def _message(self, activity: Activity) -> None:
-        found = await self.desk.outbox.sent.find(_place(activity), activity.thread)
+        found = await self.bot.outbox.sent.find(_place(activity), activity.thread)
         case_id = found[0] if found and found[1] == STATUS else None
         aside, written = Aside.of(self.access.directory.client, activity), from_activity(activity)
         command = command_in(written, bool(activity.targeted), bool(case_id))
@@ -94,11 +94,11 @@ class Events:
         self, aside: Aside, case_id: int, message: Message, acknowledge: bool = True
     ) -> bool:
         """True if it is new and was not refused."""
-        if await self.desk.log.has_seen(message.key(case_id)):
+        if await self.bot.log.has_seen(message.key(case_id)):
             return False
         writer = self.access.caller(aside.user, aside.conversation.partition(THREAD)[0])
         try:
-            will_be_read = await messages.hear_from(self.desk, writer, case_id, message)
+            will_be_read = await messages.on_message_from(self.bot, writer, case_id, message)
         except Problem as problem:
             await aside.tell(note(str(problem)))
             return False
@@ -109,7 +109,7 @@ class Events:
         return True
 
     async def _reaction(self, activity: Activity) -> None:
-        reply = await outcomes.marked_reply(self.desk, _place(activity), activity.reply_to_id or "")
+        reply = await outcomes.marked_reply(self.bot, _place(activity), activity.reply_to_id or "")
         changes = {False: activity.reactions_removed, True: activity.reactions_added}
         for added, reactions in changes.items():
             for emoji in (reaction["type"].partition("-tone")[0] for reaction in reactions or ()):
@@ -122,7 +122,7 @@ class Events:
         key = f"teams {emoji} {added} {activity.sender} {activity.id} {activity.timestamp}"
         try:
             caller = await self.access.caller(activity.sender, activity.channel)
-            await outcomes.react(self.desk, caller, reply, emoji in CORRECT, added, key)
+            await outcomes.react(self.bot, caller, reply, emoji in CORRECT, added, key)
         except Problem as problem:
             if added:
                 await Aside.of(self.access.directory.client, activity).tell(note(str(problem)))

@@ -8,11 +8,11 @@ from uuid import uuid4
 
 from mdt.bot.card import Form, Mistake
 from mdt.bot.channel import Unavailable, Undeliverable
-from mdt.bot.desk.opening import MOST_FILES
+from mdt.bot.handlers.opening import MAX_FILES
 from mdt.bot.teams.client import Client
 from mdt.case.events import Upload
 from mdt.case.values import Problem
-from mdt.evidence.records import MAX_BYTES
+from mdt.chart.readers import MAX_BYTES
 
 WAITING_SECONDS = 1800
 """The address that Teams gives for a file lasts about an hour."""
@@ -33,8 +33,8 @@ class Tray:
         known = {upload for _, upload in self._of(person).values()}
         until = time.monotonic() + WAITING_SECONDS
         new = {uuid4().hex[:8]: (until, upload) for upload in uploads if upload not in known}
-        if len(known) + len(new) > MOST_FILES:
-            raise Problem(f"Not taken: at most {MOST_FILES} files can wait at once.")
+        if len(known) + len(new) > MAX_FILES:
+            raise Problem(f"Not taken: at most {MAX_FILES} files can wait at once.")
         self._waiting = {who: files for who in self._waiting if (files := self._of(who))}
         self._waiting[person] = self._of(person) | new
 

@@ -12,7 +12,7 @@ from mdt.bot.card import Field, Form
 from mdt.bot.teams import Json
 from mdt.bot.teams.cards import OURS, banner, document, small, stressed, text, title
 
-MOST_RADIO_BUTTONS = 5
+MAX_RADIO_BUTTONS = 5
 LONGEST_IN_A_LIST = 60
 # Teams reads Markdown in the title of a choice.
 MARKDOWN = re.compile(r"[*_`~\[<&{\\\n]|://|www\.|^\s*([-+#>]|\d+[.)])")
@@ -85,6 +85,6 @@ def _choices(field: Field, box: Json) -> list[Json]:
         choices.append({"title": words, "value": key})
     several = field.kind == "files"
     short = all(len(choice["title"]) <= LONGEST_IN_A_LIST for choice in choices)
-    style = "compact" if len(choices) > MOST_RADIO_BUTTONS and short and not several else "expanded"
+    style = "compact" if len(choices) > MAX_RADIO_BUTTONS and short and not several else "expanded"
     shape = {"type": "Input.ChoiceSet", "style": style, "isMultiSelect": several, "wrap": True}
     return [*above, box | shape | {"choices": choices}]

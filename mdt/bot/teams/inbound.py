@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 from datetime import datetime
 
-from mdt.bot.desk.messages import Message
+from mdt.bot.handlers.messages import Message
 from mdt.bot.teams import Json
 from mdt.bot.teams.activity import Activity
 from mdt.bot.teams.markup import Markup

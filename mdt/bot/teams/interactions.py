@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 from mdt.bot.card import Card, Form, Mistake, note
 from mdt.bot.channel import Unavailable, Undeliverable
-from mdt.bot.desk import messages, routes
-from mdt.bot.desk.desk import Desk, Press, Response
-from mdt.bot.desk.messages import Message
+from mdt.bot.handlers import messages, routes
+from mdt.bot.handlers.context import BotContext, Press, Response
+from mdt.bot.handlers.messages import Message
 from mdt.bot.teams import Json
 from mdt.bot.teams.access import Access
 from mdt.bot.teams.activity import Activity
@@ -24,7 +24,7 @@ DONE = "Done."
 
 @dataclass(frozen=True)
 class Interactions:
-    desk: Desk
+    bot: BotContext
     access: Access
     commands: Commands
 
@@ -45,7 +45,7 @@ class Interactions:
                 return _answer("application/vnd.microsoft.activity.message", said)
             case "fileConsent/invoke":
                 try:
-                    await deliver_record(self.desk, self.access, aside, value)
+                    await deliver_record(self.bot, self.access, aside, value)
                 except FAILURES as error:
                     await aside.tell(note(words(error)))
         return None
@@ -53,7 +53,7 @@ class Interactions:
     async def _open(self, activity: Activity, button: Json) -> Card | Sheet:
         try:
             press = await self._pressed(activity, button)
-            response = await routes.act(self.desk, button["action"], press)
+            response = await routes.act(self.bot, button["action"], press)
         except FAILURES as error:
             return note(words(error))
         return self._shown(response, press) or note(DONE)
@@ -61,10 +61,10 @@ class Interactions:
     async def _press(self, activity: Activity, aside: Aside, button: Json) -> str:
         try:
             press = await self._pressed(activity, button)
-            response = await routes.act(self.desk, button["action"], press)
+            response = await routes.act(self.bot, button["action"], press)
             await self.commands.show(aside, press.caller, response)
             if button["action"] == "record":
-                await offer_record(self.desk, aside, press)
+                await offer_record(self.bot, aside, press)
                 return "The record is in your private chat with MDT."
         except FAILURES as error:
             return words(error)
@@ -79,7 +79,7 @@ class Interactions:
         origin, tray = Origin.model_validate(data[OURS]), self.commands.tray
         form, key = origin.form, f"teams form {activity.sender} {origin.id}"
         values = {field.name: str(data.get(field.name) or "") for field in form.fields}
-        if await self.desk.log.has_seen(key):
+        if await self.bot.log.has_seen(key):
             return None
         try:
             caller = await self.access.caller(activity.sender, origin.channel)
@@ -88,7 +88,7 @@ class Interactions:
             if form.action == "attach":
                 response = await self._attach(press)
             else:
-                response = await routes.act(self.desk, form.action, press)
+                response = await routes.act(self.bot, form.action, press)
         except FAILURES as error:
             field = error.field if isinstance(error, Mistake) else ""
             return Sheet(
@@ -101,9 +101,9 @@ class Interactions:
         """The files go under the id of the "attach" message, so deleting that withdraws them."""
         if not press.uploads:
             raise Mistake("files", "Tick the files that belong to this case.")
-        case = await self.desk.case(press)
+        case = await self.bot.case(press)
         message = Message(files_of(press.value.partition(":")[2]), "", uploads=press.uploads)
-        if await messages.hear(self.desk, press.caller, case.id, message):
+        if await messages.on_message(self.bot, press.caller, case.id, message):
             return note("Attached.")
         return note("Attached. The panel reads it when someone presses Reconsider or Continue.")
 

@@ -4,8 +4,8 @@ import asyncio
 
 from microsoft_teams.api.activities.message import MessageActivityInput
 
-from mdt.bot.desk.desk import Desk, Press
-from mdt.bot.minutes import as_word
+from mdt.bot.handlers.context import BotContext, Press
+from mdt.bot.record import as_word
 from mdt.bot.teams import Json
 from mdt.bot.teams.access import Access
 from mdt.bot.teams.files import upload
@@ -15,8 +15,8 @@ CONSENT = "application/vnd.microsoft.teams.card.file.consent"
 FILE_CARD = "application/vnd.microsoft.teams.card.file.info"
 
 
-async def offer_record(desk: Desk, aside: Aside, press: Press) -> None:
-    case = await desk.case(press)
+async def offer_record(bot: BotContext, aside: Aside, press: Press) -> None:
+    case = await bot.case(press)
     content = {
         "description": "The record of the meeting. Erasing the case does not erase this copy.",
         "sizeInBytes": len(await asyncio.to_thread(as_word, case)),
@@ -26,13 +26,13 @@ async def offer_record(desk: Desk, aside: Aside, press: Press) -> None:
     await _send(aside, {"contentType": CONSENT, "name": f"case-{case.id}.docx", "content": content})
 
 
-async def deliver_record(desk: Desk, access: Access, aside: Aside, consent: Json) -> None:
+async def deliver_record(bot: BotContext, access: Access, aside: Aside, consent: Json) -> None:
     """They may have left the channel since the offer, so their access is checked again."""
     if consent["action"] != "accept":
         return
     context, slot = consent["context"], consent["uploadInfo"]
     caller = await access.caller(aside.user, str(context["channel"]))
-    case = await desk.case(Press(caller, str(context["case"])))
+    case = await bot.case(Press(caller, str(context["case"])))
     await upload(aside.client, slot["uploadUrl"], await asyncio.to_thread(as_word, case))
     content = {"uniqueId": slot["uniqueId"], "fileType": slot["fileType"]}
     where = {"name": slot["name"], "contentUrl": slot["contentUrl"]}

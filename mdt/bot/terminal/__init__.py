@@ -2,7 +2,7 @@
 
 import getpass
 
-from mdt.bot.desk.desk import Caller
+from mdt.bot.handlers.context import Caller
 from mdt.case.values import Person, Place
 
 TERMINAL = Place(platform="terminal", channel="local")

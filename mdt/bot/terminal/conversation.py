@@ -10,12 +10,12 @@ from pathlib import Path
 from rich.console import Console
 
 from mdt.bot.card import Card, Field, Form, Mistake, sections
-from mdt.bot.desk import routes
-from mdt.bot.desk.desk import Caller, Desk, Press
-from mdt.bot.desk.messages import Message, hear, withdraw
-from mdt.bot.terminal.drawing import draw, plain
+from mdt.bot.cards import whole_posts
+from mdt.bot.handlers import routes
+from mdt.bot.handlers.context import BotContext, Caller, Press
+from mdt.bot.handlers.messages import Message, on_message, withdraw
 from mdt.bot.terminal.files import upload
-from mdt.bot.thread import whole_posts
+from mdt.bot.terminal.screen import draw, plain
 from mdt.case.values import Problem
 
 MENTION = re.compile(r"@mdt\b[\s,:]*", re.IGNORECASE)
@@ -32,7 +32,7 @@ HELP = Card(
 
 @dataclass
 class Conversation:
-    desk: Desk
+    bot: BotContext
     caller: Caller
     case_id: int
     console: Console
@@ -63,7 +63,7 @@ class Conversation:
         elif word == "/edit":
             await self._say(rest, self._sent[-1])
         elif word == "/delete":
-            await withdraw(self.desk, self.case_id, self._sent.pop())
+            await withdraw(self.bot, self.case_id, self._sent.pop())
         elif word[:1] == "/" and word[1:] in buttons:
             await self._press(word[1:], buttons[word[1:]])
         elif word[:1] == "/":
@@ -72,7 +72,7 @@ class Conversation:
             await self._say(line)
 
     async def _buttons(self) -> dict[str, str]:
-        posts = whole_posts(await self.desk.log.load(self.case_id), opinions_in_full=True)
+        posts = whole_posts(await self.bot.log.load(self.case_id), opinions_in_full=True)
         buttons = (button for post in posts if post.card for button in post.card.buttons)
         return {button.action: button.value for button in buttons if button.action != "record"}
 
@@ -81,13 +81,13 @@ class Conversation:
         uploads = (upload(file),) if file else ()
         message = Message(id or secrets.token_hex(4), text, time.time(), bool(mentions), uploads)
         self._sent += [] if id else [message.id]
-        if not await hear(self.desk, self.caller, self.case_id, message):
+        if not await on_message(self.bot, self.caller, self.case_id, message):
             self.console.print(
                 "Noted. The panel reads it when you say @mdt reconsider.", style="dim"
             )
 
     async def _press(self, action: str, value: str) -> None:
-        form = await routes.act(self.desk, action, Press(self.caller, value))
+        form = await routes.act(self.bot, action, Press(self.caller, value))
         if not isinstance(form, Form):
             return
         self.console.print(draw(Card(form.title, sections(("", form.intro)))))
@@ -99,7 +99,7 @@ class Conversation:
                     return
                 values[question.name] = typed
             try:
-                await routes.act(self.desk, action, Press(self.caller, form.value, values))
+                await routes.act(self.bot, action, Press(self.caller, form.value, values))
                 return
             except Mistake as mistake:
                 self.console.print(plain(f"{mistake} (/cancel leaves the form)", "red"))

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from mdt.case.events import Upload
 from mdt.case.values import Problem
-from mdt.evidence.records import MAX_BYTES
+from mdt.chart.readers import MAX_BYTES
 
 
 def upload(file: Path) -> Upload:

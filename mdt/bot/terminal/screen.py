@@ -1,16 +1,55 @@
 """A case's thread on a screen that can only grow, so a change is shown as a further line."""
 
+import re
 from dataclasses import dataclass, field, replace
 
-from rich.console import Console
+from rich.console import Console, ConsoleOptions, Group, RenderableType, RenderResult
+from rich.panel import Panel
+from rich.text import Text
 
 from mdt.bot.card import Card
-from mdt.bot.terminal.drawing import draw, plain
-from mdt.bot.thread import STATUS, Post, reply_round, whole_posts
-from mdt.bot.thread.status import status_card
+from mdt.bot.cards import STATUS, Post, reply_round, whole_posts
+from mdt.bot.cards.status import status_card
+from mdt.case.outputs import Experts, Triage
 from mdt.case.panel import panel
-from mdt.case.speech import Experts, Triage
 from mdt.case.state import Case
+
+# Escape codes could rewrite the screen, and direction overrides could reorder a dose.
+CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+def plain(text: str, style: str = "") -> Text:
+    return Text(CONTROL.sub("", text), style)
+
+
+@dataclass(frozen=True)
+class _Indented:
+    """Rich's own padding fills each line with spaces, which end up in pipes and files."""
+
+    rows: list[Text]
+    indent: int
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        for row in filter(None, self.rows):
+            for line in row.wrap(console, options.max_width - self.indent):
+                line.rstrip()
+                yield Text(" " * self.indent) + line
+
+
+def draw(card: Card, boxed: bool = False) -> RenderableType:
+    byline = "" if card.persona else card.byline
+    rows = [plain(card.title, "bold"), plain(byline, "dim")]
+    rows += (plain(mark, "yellow") for mark in card.banners)
+    for section in card.sections:
+        gap = "\n" if "\n" in section.text else " "
+        head = plain(f"{section.head}:{gap}" if section.head and section.text else section.head)
+        head.stylize("bold")
+        rows.append(head + plain(f"{section.text} {section.link}".rstrip()))
+    rows.append(plain(card.footer, "dim"))
+    heading = plain(f"{card.persona.icon} {card.heading}", "bold cyan") if card.persona else None
+    if boxed:
+        return Group("", Panel(_Indented(rows, 0), title=heading, title_align="left"))
+    return Group("", heading, _Indented(rows, 3)) if heading else Group("", _Indented(rows, 0))
 
 
 @dataclass
@@ -37,11 +76,11 @@ class Screen:
 
     def _card(self, case: Case, post: Post) -> Card:
         card = post.card or Card()
-        return replace(card, sections=(), marks=()) if post.key == STATUS else card
+        return replace(card, sections=(), banners=()) if post.key == STATUS else card
 
     def _seat(self, case: Case) -> None:
         """The panel, once it is chosen and whenever it grows."""
-        chosen = any(task in (Triage.__name__, Experts.__name__) for _, task in case.spoken)
+        chosen = any(task in (Triage.__name__, Experts.__name__) for _, task in case.model_calls)
         seats = [seat.id for seat in panel(case, case.round)]
         if chosen and seats != self._seated:
             self._seated = seats
@@ -49,6 +88,6 @@ class Screen:
 
 
 def _changes(before: Card, card: Card) -> list[str]:
-    marks = [f"Above: {mark}" for mark in card.marks if mark not in before.marks]
+    marks = [f"Above: {mark}" for mark in card.banners if mark not in before.banners]
     live = [s for s in card.sections if s.live and s not in before.sections]
     return marks + ([str(Card(sections=tuple(live)))] if live else [])

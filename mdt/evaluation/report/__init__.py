@@ -8,8 +8,8 @@ from typing import Any
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from mdt.case.values import Problem
-from mdt.evaluation.experiment import Findings
-from mdt.evaluation.outcomes import Result
+from mdt.evaluation.harness.experiment import Findings
+from mdt.evaluation.harness.outcomes import Result
 from mdt.evaluation.report import plots, words
 
 

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from math import ceil, floor, log10
 
-from mdt.evaluation.experiment import Findings
-from mdt.evaluation.scores import Score
+from mdt.evaluation.harness.experiment import Findings
+from mdt.evaluation.scoring.scores import Score
 
 CROWDED = 4.0
 """Points nearer than this, in percent of the plot, share one label."""

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from mdt.evaluation.experiment import Findings
-from mdt.evaluation.scores import Comparison, Score
-from mdt.evaluation.statistics import Rate
+from mdt.evaluation.harness.experiment import Findings
+from mdt.evaluation.scoring.scores import Comparison, Score
+from mdt.evaluation.scoring.statistics import Rate
 from mdt.llm.models import is_toy
 
 SIGNIFICANT = 0.05

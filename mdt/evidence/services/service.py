@@ -26,15 +26,15 @@ _EXCERPT = " … [excerpt]"
 _OPERATORS = {"and", "or", "not"}
 _MALFORMED = (ValueError, LookupError, TypeError, AttributeError, SyntaxError, RecursionError)
 
-Pace = tuple[int, float]
+Rate = tuple[int, float]
 """A burst of requests, and the seconds in which that many more become due."""
 
 
 class Service(ABC):
     name: ClassVar[str]
     default_url: ClassVar[str]
-    paces: ClassVar[tuple[Pace, ...]]
-    paces_with_key: ClassVar[tuple[Pace, ...] | None] = None
+    paces: ClassVar[tuple[Rate, ...]]
+    paces_with_key: ClassVar[tuple[Rate, ...] | None] = None
     """None for a service that has no keys, which is then never sent one."""
     seconds = 8.0
 

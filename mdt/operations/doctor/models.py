@@ -7,8 +7,8 @@ from collections.abc import AsyncIterator
 from urllib.parse import urlsplit
 
 from mdt.app.choices import Choices
-from mdt.case.speech import Abstention
-from mdt.case.values import Clean, Problem, Value
+from mdt.case.outputs import Abstention
+from mdt.case.values import Deidentified, Problem, Value
 from mdt.kb.embedding import MINILM, Embedder, EndpointEmbedder, LocalEmbedder
 from mdt.llm import embedded
 from mdt.llm.call import Call
@@ -25,7 +25,7 @@ class Ready(Value):
     ready: str
 
 
-QUESTION = Call("default", "Reply in JSON.", Clean('Reply with {"ready": "yes"}.'), Ready)
+QUESTION = Call("default", "Reply in JSON.", Deidentified('Reply with {"ready": "yes"}.'), Ready)
 
 
 async def checks(settings: Settings, download: bool) -> AsyncIterator[Check]:

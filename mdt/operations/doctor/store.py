@@ -13,7 +13,7 @@ from pydantic import SecretStr
 from sqlalchemy import text
 from sqlalchemy.exc import DBAPIError
 
-from mdt.kb.shelf import Shelf
+from mdt.kb.documents import Documents
 from mdt.operations.doctor.check import Check
 from mdt.operations.folder import GUIDELINES, STORE, Newer, examine
 from mdt.settings import Settings
@@ -43,7 +43,7 @@ async def checks(settings: Settings) -> AsyncIterator[Check]:
         if (folder / STORE).exists():
             detail = f"{folder / STORE} is not in use, so erasing a case does not reach it."
             yield Check("store", "warn", detail, "Run mdt move-to-postgres, and then delete it.")
-    if documents := await asyncio.to_thread(Shelf(folder / GUIDELINES).documents):
+    if documents := await asyncio.to_thread(Documents(folder / GUIDELINES).documents):
         yield Check("guidelines", "ok", f"Documents that can be read: {len(documents)}.")
 
 

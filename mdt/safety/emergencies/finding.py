@@ -6,18 +6,18 @@ from itertools import islice
 from pathlib import Path
 
 from mdt.case.values import RedFlag
+from mdt.chart.assertion import Assertion, Span, assertion
+from mdt.chart.observations import latest
 from mdt.safety.emergencies.phrases import Words
 from mdt.safety.emergencies.rulebook import Limit, Line, Rule, Rulebook, Sign, Term, rulebook
-from mdt.safety.readings import latest
-from mdt.safety.wording import Span, Stance, stance
 
 _COMPARE = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 _TOGETHER = 250
 
-Stances = set[Stance]
-_NOW: Stances = {"current"}
-_EVER: Stances = {"current", "historical"}
-_SAID: Stances = {"current", "historical", "hypothetical", "relative"}
+Assertions = set[Assertion]
+_NOW: Assertions = {"current"}
+_EVER: Assertions = {"current", "historical"}
+_SAID: Assertions = {"current", "historical", "hypothetical", "relative"}
 
 
 def red_flags(text: str, site_rules: Path | None = None) -> list[RedFlag]:
@@ -43,7 +43,7 @@ class _Search:
         self._words, self._readings = Words(text), latest(text)
         self._measured = {Span(found.start, found.end) for found in self._readings.values()}
         self._signs: dict[Sign, list[Span]] = {}
-        self._stances: dict[Span, Stance] = {}
+        self._assertions: dict[Span, Assertion] = {}
 
     def shown(self, rule: Rule) -> Iterator[list[Span]]:
         """For each line that holds, unless it is a name in passing: see `urgency.toml`."""
@@ -57,7 +57,7 @@ class _Search:
         calm = any(abs(cue.start - name.start) <= _TOGETHER for cue in cues)
         return calm and not self._sign(Sign("acute"))
 
-    def _met(self, lines: list[Line], counts: Stances = _NOW) -> Iterator[list[Span]]:
+    def _met(self, lines: list[Line], counts: Assertions = _NOW) -> Iterator[list[Span]]:
         """For each line that holds, taking words that are meant in one of these ways."""
         for line in lines:
             spans = []
@@ -69,7 +69,7 @@ class _Search:
             else:
                 yield spans
 
-    def _term(self, term: Term, counts: Stances) -> list[Span]:
+    def _term(self, term: Term, counts: Assertions) -> list[Span]:
         for choice in term.choices:
             if isinstance(choice, str):
                 found = self._phrase(choice, term.excepted, counts)
@@ -94,13 +94,13 @@ class _Search:
             return [Span(reading.start, reading.end)]
         return []
 
-    def _phrase(self, phrase: str, excepted: list[str], counts: Stances) -> list[Span]:
+    def _phrase(self, phrase: str, excepted: list[str], counts: Assertions) -> list[Span]:
         for span in self._words.find(phrase):
             if any(self._words.overlaps(other, span) for other in excepted):
                 continue
-            if span not in self._stances:
-                self._stances[span] = stance(self._text, *span)
-            if self._stances[span] in counts:
+            if span not in self._assertions:
+                self._assertions[span] = assertion(self._text, *span)
+            if self._assertions[span] in counts:
                 return [span]
         return []
 

@@ -11,7 +11,7 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from mdt.safety.wording import Span, fold
+from mdt.chart.assertion import Span, fold
 
 GAP = 5
 _SHORTEST_STEM, _LONGEST_STEM = 3, 20

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from mdt.case.values import Problem
+from mdt.chart.observations import measures
 from mdt.safety.emergencies import phrases
-from mdt.safety.readings import measures
 from mdt.safety.rule_files import read_rules
 
 SITE_FILE = "emergencies.toml"

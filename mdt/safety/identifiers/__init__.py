@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from types import MappingProxyType
 
-from mdt.case.values import Clean
+from mdt.case.values import Deidentified
 from mdt.safety.identifiers import ages, numbers
 from mdt.safety.identifiers.beds import bare_beds
-from mdt.safety.identifiers.ledger import Ledger
+from mdt.safety.identifiers.placeholders import PlaceholderMap
 from mdt.safety.identifiers.proposals import proposals
 from mdt.safety.identifiers.recurrence import recurring
 from mdt.safety.identifiers.shapes import without_shapes
@@ -18,27 +18,27 @@ __all__ = ["deidentify", "redact"]
 
 def deidentify(
     text: str, known: Mapping[str, str] = MappingProxyType({})
-) -> tuple[Clean, dict[str, str]]:
+) -> tuple[Deidentified, dict[str, str]]:
     """The text without its identifiers, and the entries to add to `known` for the next call.
 
     `known` is everything that earlier calls for the same case returned. It holds identifiers.
     """
-    ledger = Ledger(known, text)
+    ledger = PlaceholderMap(known, text)
     page = without_shapes(text, ledger.entries)
     words = read(page.text)
-    if page.strike(tagged(page.text, words, proposals(page.text, words, known))):
+    if page.mask(tagged(page.text, words, proposals(page.text, words, known))):
         words = read(page.text, words)
-    page.strike(recurring(words, page.entries | known.keys()))
-    page.strike(numbers.beside_names(page.text))
-    page.strike(bare_beds(page.text))
-    page.strike(ages.great_ages(page.text))
+    page.mask(recurring(words, page.entries | known.keys()))
+    page.mask(numbers.beside_names(page.text))
+    page.mask(bare_beds(page.text))
+    page.mask(ages.great_ages(page.text))
 
     pieces, done = [], 0
     for span in sorted(page.spans):
         pieces += [text[done : span.start], span.shown or ledger.placeholder(span)]
         done = span.end
     new = {key: value for key, value in ledger.entries.items() if key not in known}
-    return Clean("".join(pieces) + text[done:]), new
+    return Deidentified("".join(pieces) + text[done:]), new
 
 
 def redact(text: str) -> str:

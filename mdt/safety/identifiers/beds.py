@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator
 
+from mdt.safety.identifiers.masked_text import MARKS, Span, after, before
 from mdt.safety.identifiers.numbers import code_span, is_amount
-from mdt.safety.identifiers.page import MARKS, Span, after, before
 from mdt.safety.identifiers.vocabulary import pattern
 
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
+from mdt.safety.identifiers.masked_text import MARK, Span
 from mdt.safety.identifiers.numbers import code_span
-from mdt.safety.identifiers.page import MARK, Span
 from mdt.safety.identifiers.vocabulary import pattern
 
 _EMAIL = r"(?<![\w.+'-])[\w.+'-]{1,64}@[\w-]{1,63}(?:\.[\w-]{1,63}){0,5}\.[a-z]{2,20}"

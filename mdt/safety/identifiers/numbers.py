@@ -3,7 +3,7 @@
 import re
 from collections.abc import Container, Iterator
 
-from mdt.safety.identifiers.page import MARKS, Span, after, before
+from mdt.safety.identifiers.masked_text import MARKS, Span, after, before
 from mdt.safety.identifiers.vocabulary import pattern
 
 _AMOUNT = (

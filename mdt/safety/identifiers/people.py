@@ -6,6 +6,7 @@ from itertools import pairwise
 
 from mdt.safety.identifiers import clues
 from mdt.safety.identifiers.eponyms import is_eponym
+from mdt.safety.identifiers.masked_text import Span
 from mdt.safety.identifiers.names import (
     could_start,
     is_initial,
@@ -16,7 +17,6 @@ from mdt.safety.identifiers.names import (
     with_first_word,
     with_forenames,
 )
-from mdt.safety.identifiers.page import Span
 from mdt.safety.identifiers.vocabulary import listed
 from mdt.safety.identifiers.words import Word, is_english, is_region, is_travel, span
 

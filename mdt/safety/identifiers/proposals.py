@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from mdt.safety.identifiers import people, ward_talk
-from mdt.safety.identifiers.page import Page, Span
+from mdt.safety.identifiers.masked_text import MaskedText, Span
 from mdt.safety.identifiers.places.institutions import institutions
 from mdt.safety.identifiers.places.streets import streets
 from mdt.safety.identifiers.places.towns import towns
@@ -14,13 +14,13 @@ from mdt.safety.identifiers.words import Word, read
 
 def proposals(text: str, words: list[Word], known: Iterable[str] = ()) -> dict[Span, str]:
     """Each with the name of its rule. The surest goes first, and the next sees what it left."""
-    draft = Page(text)
+    draft = MaskedText(text)
     found: dict[Span, str] = {}
     for rule in _RULES:
-        if fresh := draft.strike(rule(words)):
+        if fresh := draft.mask(rule(words)):
             found |= dict.fromkeys(fresh, rule.__name__)
             words = read(draft.text, words)
-    again = draft.strike(recurring(words, draft.entries.union(known)))
+    again = draft.mask(recurring(words, draft.entries.union(known)))
     return found | dict.fromkeys(again, "recurring")
 
 

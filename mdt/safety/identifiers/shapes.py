@@ -4,22 +4,21 @@ import re
 from collections.abc import Iterator, MutableMapping
 
 from mdt.case.values import now
-from mdt.safety.identifiers import numbers
+from mdt.safety.identifiers import numbers, timeline
 from mdt.safety.identifiers.beds import beds
-from mdt.safety.identifiers.dates import timeline
 from mdt.safety.identifiers.links import links
-from mdt.safety.identifiers.page import PLACEHOLDER, Page, Span
+from mdt.safety.identifiers.masked_text import PLACEHOLDER, MaskedText, Span
 
 
-def without_shapes(text: str, entries: MutableMapping[str, str]) -> Page:
+def without_shapes(text: str, entries: MutableMapping[str, str]) -> MaskedText:
     """The surest rule goes first, and the next sees what it left. Dates are added to `entries`."""
-    page = Page(text)
-    page.strike(_placed(text))
-    page.strike(links(page.text))
-    page.strike(numbers.labelled(page.text))
-    page.strike(timeline.dates(page.text, entries, now().date()))
-    page.strike(numbers.shaped(page.text, page.entries | entries.keys()))
-    page.strike(beds(page.text))
+    page = MaskedText(text)
+    page.mask(_placed(text))
+    page.mask(links(page.text))
+    page.mask(numbers.labelled(page.text))
+    page.mask(timeline.dates(page.text, entries, now().date()))
+    page.mask(numbers.shaped(page.text, page.entries | entries.keys()))
+    page.mask(beds(page.text))
     return page
 
 

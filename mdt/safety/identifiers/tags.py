@@ -3,7 +3,7 @@
 import re
 from functools import cache
 
-from mdt.safety.identifiers.page import KIND_OF_MARK
+from mdt.safety.identifiers.masked_text import KIND_OF_MARK
 from mdt.safety.identifiers.vocabulary import WORD, cues, fold, is_clipped, listed, terms
 
 _LISTS = ("english", "rare", "clinical", "drugs", "regions", "eponyms", "given", "family")

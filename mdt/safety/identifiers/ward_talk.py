@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 
 from mdt.safety.identifiers.eponyms import is_eponym
+from mdt.safety.identifiers.masked_text import Span
 from mdt.safety.identifiers.names import AGE_AND_SEX, is_strange, is_surname
-from mdt.safety.identifiers.page import Span
 from mdt.safety.identifiers.words import Word, is_english, span
 
 _ON_THE_LIST = ("needs", "wants", "still", "has", "awaiting", "awaits", "going")

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from mdt.safety.identifiers.page import MARK, Span
+from mdt.safety.identifiers.masked_text import MARK, Span
 from mdt.safety.identifiers.tags import phrases, tags_of
 from mdt.safety.identifiers.vocabulary import WORD, fold, listed, pattern
 

@@ -7,6 +7,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from mdt.case.values import Finding
+from mdt.chart.assertion import REACH, Span, fold
 from mdt.safety.plans import statements
 from mdt.safety.plans.dangers import Danger, Plan, by_allergy, by_rule
 from mdt.safety.plans.intents import Statement
@@ -15,7 +16,6 @@ from mdt.safety.plans.overdoses import by_dose
 from mdt.safety.plans.patient import Patient, read_patient
 from mdt.safety.plans.phrasing import pattern
 from mdt.safety.plans.rulebook import Rulebook, rulebook
-from mdt.safety.wording import REACH, Span, fold
 
 __all__ = ["check_plan", "drugs_named"]
 

@@ -4,13 +4,13 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from mdt.chart.assertion import REACH
 from mdt.safety.plans.formulary import Drug
 from mdt.safety.plans.intents import Statement
 from mdt.safety.plans.patient import USUAL_WEIGHT, Patient
 from mdt.safety.plans.phrasing import pattern
 from mdt.safety.plans.rulebook import Rulebook
 from mdt.safety.plans.rules import Rule
-from mdt.safety.wording import REACH
 
 _RESULTS = {
     "age": "at this age",

@@ -2,11 +2,11 @@
 
 from typing import NamedTuple
 
+from mdt.chart.assertion import assertion
 from mdt.safety.plans import statements
 from mdt.safety.plans.formulary import Drug, Formulary
 from mdt.safety.plans.intents import Statement
 from mdt.safety.plans.phrasing import pattern
-from mdt.safety.wording import stance
 
 
 class Allergy(NamedTuple):
@@ -95,4 +95,4 @@ def meant_as(text: str, plain: str, start: int, end: int) -> str:
     """The stance of the words, where a relative's drugs and states count as a relative's too."""
     if pattern("someone_else").search(plain[max(0, start - 60) : start]):
         return "relative"
-    return stance(text, start, end)
+    return assertion(text, start, end)

@@ -4,10 +4,10 @@ import re
 from dataclasses import dataclass
 from functools import cached_property
 
+from mdt.chart.assertion import REACH, Span
 from mdt.safety.plans import dosing
 from mdt.safety.plans.formulary import Drug
 from mdt.safety.plans.phrasing import choice, pattern
-from mdt.safety.wording import REACH, Span
 
 _SAME = {"give": "order", "switch": "stop"}
 

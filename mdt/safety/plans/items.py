@@ -1,8 +1,8 @@
 """The smallest part of a plan that can be withheld in place of an order."""
 
+from mdt.chart.assertion import Span
 from mdt.safety.plans.intents import Statement
 from mdt.safety.plans.phrasing import choice, pattern
-from mdt.safety.wording import Span
 
 
 def item_spans(said: list[Statement], plain: str) -> list[Span]:

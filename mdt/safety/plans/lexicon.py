@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import Generic, TypeVar
 
-from mdt.safety.wording import fold
+from mdt.chart.assertion import fold
 
 T = TypeVar("T")
 

@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass
 
+from mdt.chart.observations import Reading, latest
 from mdt.safety.plans import statements
 from mdt.safety.plans.formulary import Drug
 from mdt.safety.plans.history import Allergy, drug_history, meant_as
 from mdt.safety.plans.intents import Statement
 from mdt.safety.plans.phrasing import pattern, table
 from mdt.safety.plans.rulebook import Rulebook
-from mdt.safety.readings import Reading, latest
 
 ADULT_AGE = 16
 USUAL_AGE = 50

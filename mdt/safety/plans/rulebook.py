@@ -10,11 +10,11 @@ from typing import Any, TypeVar
 from pydantic import ValidationError
 
 from mdt.case.values import Problem
+from mdt.chart.observations import measures
 from mdt.safety.plans.dosing import ROUTES
 from mdt.safety.plans.formulary import Formulary
 from mdt.safety.plans.lexicon import Lexicon
 from mdt.safety.plans.rules import Ceiling, Condition, CrossAllergy, Entry, Group, Rule
-from mdt.safety.readings import measures
 from mdt.safety.rule_files import read_rules
 
 E = TypeVar("E", bound=Entry)

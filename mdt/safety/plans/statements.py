@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterator
 
+from mdt.chart.assertion import REACH, Span, clauses, fold
 from mdt.safety.plans.formulary import Drug, Formulary
 from mdt.safety.plans.intents import Statement, interpret
 from mdt.safety.plans.phrasing import pattern
-from mdt.safety.wording import REACH, Span, clauses, fold
 
 
 def flatten(text: str) -> str:

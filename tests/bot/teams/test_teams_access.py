@@ -158,7 +158,7 @@ async def test_a_form_cannot_be_sent_to_a_channel_that_one_is_not_in(teams):
 
     assert "clinicians can" in shown.text
     assert shown.fields["background"] == PNEUMONIA
-    assert not await teams.app.register.places(["teams"])
+    assert not await teams.app.index.places(["teams"])
 
 
 @pytest.mark.parametrize("channel", [{"type": "shared"}, {"listed": False}])

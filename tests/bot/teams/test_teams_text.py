@@ -97,6 +97,6 @@ def test_a_date_function_is_shown_and_not_run():
 @example("\x01", 20_000, 1)
 def test_every_part_of_any_card_is_small_enough_for_teams(unit, length, count):
     section = Section("Head", unit * min(length, 40_000 // count), "https://a.example")
-    for part in split(Card("Title", (section,) * count, marks=("⚠️" * 500,)), ROOM):
+    for part in split(Card("Title", (section,) * count, banners=("⚠️" * 500,)), ROOM):
         sent = message(part, "1-key").model_dump(by_alias=True, exclude_none=True)
         assert size(sent) <= LARGEST_MESSAGE

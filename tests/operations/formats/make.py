@@ -11,7 +11,7 @@ from contextlib import closing
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from mdt.kb.shelf import Document, Shelf
+from mdt.kb.documents import Document, Documents
 from mdt.orchestrator import intake
 from mdt.store.database import FORMATS
 from tests.standins.chat import ADMIN, DR_LIND, DR_OKAFOR, WARD
@@ -89,7 +89,7 @@ async def unfinished(ward):
 
 
 async def make(folder):
-    Shelf(folder / "guidelines/documents").put(GUIDELINE)
+    Documents(folder / "guidelines/documents").put(GUIDELINE)
     async with ModelStandIn().serving() as model, SlackChat(free_port()).serving() as chat:
         ward = Ward(chat, model, folder)
         # A smaller roster keeps the sample small, since each case stores its own.

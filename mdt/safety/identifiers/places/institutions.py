@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 
 from mdt.safety.identifiers.eponyms import is_eponym
+from mdt.safety.identifiers.masked_text import Span
 from mdt.safety.identifiers.names import is_strange
-from mdt.safety.identifiers.page import Span
 from mdt.safety.identifiers.places.proper import (
     LINKS,
     is_borrowed,

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator
 
+from mdt.safety.identifiers.masked_text import Span
 from mdt.safety.identifiers.names import is_settled, is_strange
-from mdt.safety.identifiers.page import Span
 from mdt.safety.identifiers.places.proper import (
     is_borrowed,
     is_distinctive,

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 
 from mdt.safety.identifiers.eponyms import is_eponym
+from mdt.safety.identifiers.masked_text import Span
 from mdt.safety.identifiers.names import is_settled
-from mdt.safety.identifiers.page import Span
 from mdt.safety.identifiers.places.compounds import compound
 from mdt.safety.identifiers.places.proper import is_distinctive, is_near, is_proper, place_from
 from mdt.safety.identifiers.vocabulary import listed

@@ -5,8 +5,8 @@ It drops what the rules proposed in error, such as an eponym, and adds what they
 
 from collections.abc import Collection, Iterable, Mapping
 
+from mdt.safety.identifiers.masked_text import Span
 from mdt.safety.identifiers.numbers import code_key
-from mdt.safety.identifiers.page import Span
 from mdt.safety.identifiers.tagger.bounds import (
     can_go_alone,
     can_go_if_certain,

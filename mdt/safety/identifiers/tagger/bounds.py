@@ -5,8 +5,8 @@ from collections.abc import Callable
 from string import ascii_lowercase
 
 from mdt.safety.identifiers.eponyms import is_eponym, opens_namesake
+from mdt.safety.identifiers.masked_text import KIND_OF_MARK
 from mdt.safety.identifiers.names import AGE_AND_SEX
-from mdt.safety.identifiers.page import KIND_OF_MARK
 from mdt.safety.identifiers.tagger.figures import is_amount, is_level, is_measured, is_reference
 from mdt.safety.identifiers.vocabulary import listed
 from mdt.safety.identifiers.words import Word, is_english, is_in_region, is_travel

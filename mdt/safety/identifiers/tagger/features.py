@@ -5,7 +5,7 @@ from bisect import bisect
 from collections.abc import Mapping
 
 from mdt.safety.identifiers.eponyms import is_eponym, opens_namesake
-from mdt.safety.identifiers.page import KIND_OF_MARK, Span
+from mdt.safety.identifiers.masked_text import KIND_OF_MARK, Span
 from mdt.safety.identifiers.vocabulary import listed, terms
 from mdt.safety.identifiers.words import Word, is_english, is_in_region, is_travel
 

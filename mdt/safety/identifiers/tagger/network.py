@@ -1,4 +1,4 @@
-"""A small convolutional network over the features of words. benchmarks/train_tagger.py makes it."""
+"""A small convolutional network over the features of words. training/tagger.py makes it."""
 
 from collections.abc import Callable, Iterator, Mapping
 from functools import cache

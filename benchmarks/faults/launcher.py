@@ -1,0 +1,105 @@
+"""Starts `mdt` processes by forking one that has done the imports, so a restart costs little."""
+
+import asyncio
+import json
+import os
+import signal
+import sys
+import traceback
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager, suppress
+from importlib import import_module
+from pathlib import Path
+from signal import Signals
+
+ROOT = Path(__file__).parents[2]
+SLOW_TO_IMPORT = (
+    "mdt.app.working", "mdt.bot.slack.bolt", "mdt.llm.endpoint", "mdt.operations.logs",
+    "mdt.app.queue", "sqlalchemy.dialects.postgresql", "aiosqlite", "alembic.command", "docx",
+)  # fmt: skip
+
+
+class Process:
+    def __init__(self, pid: int) -> None:
+        self.pid = pid
+
+    @property
+    def alive(self) -> bool:
+        with suppress(ProcessLookupError):
+            os.kill(self.pid, 0)
+            return True
+        return False
+
+    def signal(self, which: Signals) -> None:
+        with suppress(ProcessLookupError):
+            os.kill(self.pid, which)
+
+    async def end(self, how: Signals = Signals.SIGKILL) -> None:
+        self.signal(how)
+        while self.alive:
+            await asyncio.sleep(0.005)
+
+
+class Launcher:
+    def __init__(self, parent: asyncio.subprocess.Process) -> None:
+        self._parent, self._turn = parent, asyncio.Lock()
+
+    async def start(self, command: str, variables: Mapping[str, str], log: Path) -> Process:
+        assert self._parent.stdin and self._parent.stdout
+        async with self._turn:
+            self._parent.stdin.write(json.dumps([command, variables, str(log)]).encode() + b"\n")
+            return Process(int(await self._parent.stdout.readline()))
+
+
+@asynccontextmanager
+async def launching() -> AsyncIterator[Launcher]:
+    """Whatever was started ends with this, even if the caller is killed."""
+    parent = await asyncio.create_subprocess_exec(
+        *(sys.executable, "-m", __name__),
+        stdin=asyncio.subprocess.PIPE,
+        stdout=asyncio.subprocess.PIPE,
+        env={"PATH": os.environ["PATH"], "PYTHONPATH": str(ROOT)},
+        start_new_session=True,
+    )
+    try:
+        yield Launcher(parent)
+    finally:
+        assert parent.stdin
+        parent.stdin.close()
+        await parent.wait()
+
+
+def _take_orders() -> None:
+    from mdt.safety.rules import Rules
+
+    for module in SLOW_TO_IMPORT:
+        import_module(module)
+    Rules().warm_up()
+    signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # So the dead leave no zombies.
+    for order in sys.stdin:
+        if pid := os.fork():
+            print(pid, flush=True)
+        else:
+            _become(*json.loads(order))
+    if os.getpgrp() == os.getpid():
+        os.killpg(os.getpid(), signal.SIGKILL)
+
+
+def _become(command: str, variables: dict[str, str], log: str) -> None:
+    try:
+        file = os.open(log, os.O_WRONLY | os.O_APPEND | os.O_CREAT)
+        os.dup2(file, 1)
+        os.dup2(file, 2)
+        os.chdir(Path(log).parent)
+        os.environ.update(variables)
+        signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+        sys.argv = ["mdt", command]
+        import_module("mdt.cli").main()
+    except Exception:
+        traceback.print_exc()
+    finally:
+        os._exit(0)
+
+
+if __name__ == "__main__":
+    _take_orders()

@@ -1,0 +1,152 @@
+"""What the bot does by the clock. What is due is in SQL, so a missed tick loses nothing."""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from contextlib import asynccontextmanager, suppress
+from datetime import UTC, timedelta
+
+from apscheduler.schedulers.asyncio import AsyncIOScheduler
+
+from mdt.app.wiring import App
+from mdt.case import events as e
+from mdt.case.state import Case
+from mdt.case.values import Person, Problem, now
+from mdt.orchestrator.limits import CASE_SPENT
+from mdt.store.engine import SITE
+from mdt.store.log import CaseNotFound
+from mdt.tasks import log_failure, stop
+
+logger = logging.getLogger(__name__)
+
+RETENTION = Person(id="retention", name="The retention period")
+SWEEP = 0.5
+"""Seconds, and so the longest that one process takes to notice what another has appended."""
+WAIT_AFTER_A_FAILURE = 3
+WAIT_FOR_THE_EMBEDDER = 300
+
+Job = Callable[[App], Awaitable[None]]
+
+
+@asynccontextmanager
+async def running_jobs(app: App, periods: Mapping[Job, float]) -> AsyncIterator[None]:
+    tasks = [asyncio.create_task(_repeat(app, *job)) for job in periods.items()]
+    try:
+        yield
+    finally:
+        await stop(*tasks)
+
+
+@asynccontextmanager
+async def digests(app: App) -> AsyncIterator[None]:
+    """Digests go by the wall clock. The chores do not, so that setting it back stalls no case."""
+    tick = asyncio.Event()
+
+    async def ring() -> None:
+        tick.set()
+
+    async def send_digests(app: App) -> None:
+        await tick.wait()
+        tick.clear()
+        await app.digests.send_due(now())
+
+    # APScheduler's own grace is one second, so a host that slept would skip the job.
+    scheduler = AsyncIOScheduler(timezone=UTC, job_defaults={"misfire_grace_time": None})
+    scheduler.add_job(ring, "cron", minute="*")
+    scheduler.start()
+    tick.set()
+    try:
+        async with running_jobs(app, {send_digests: 0}):
+            yield
+    finally:
+        scheduler.shutdown(wait=False)
+
+
+async def _repeat(app: App, job: Job, seconds: float) -> None:
+    while True:
+        try:
+            await job(app)
+        except Exception as error:
+            log_failure(job.__name__, error)
+            await asyncio.sleep(WAIT_AFTER_A_FAILURE)
+        await asyncio.sleep(seconds)
+
+
+async def sweep(app: App) -> None:
+    """Takes up what a restart, a failure, a pause or another process has left to do."""
+    index, claims = app.index, app.log.claims
+    due, unshown = await index.to_advance(app.channels), await index.to_show(app.channels)
+    due |= await index.held(app.channels, but=(app.services.limits.site_hold, CASE_SPENT))
+    changed = app.log.news(due | unshown)
+    if app.queue and due:
+        elsewhere = await app.queue.waiting() | await claims.of_others()
+        due = {id: n for id, n in due.items() if id in claims.held or id not in elsewhere}
+    erased = claims.held & {id for id, length in unshown.items() if not length}
+    app.advancing.offer([*due, *erased], changed)
+    app.showing.offer(unshown, changed)
+
+
+async def watch(app: App) -> None:
+    """A worker's sweep, of only the cases that it has."""
+    ours = await app.log.claims.ours()
+    app.advancing.offer(ours, app.log.news(ours))
+
+
+async def heed_limits(app: App) -> None:
+    """A pause must also stop the calls that are queueing for the model."""
+    await app.services.limits.refresh()
+    if app.services.limits.site_hold:
+        app.advancing.wake_all()
+
+
+async def retry_after_outages(app: App) -> None:
+    for case_id in await app.index.to_retry(app.channels):
+        with suppress(CaseNotFound):
+            await app.log.append(case_id, _retry)
+
+
+async def keep_the_site(app: App) -> None:
+    if not await app.log.claims.take(SITE):
+        logger.error("another `mdt serve` took over while this one was cut off; stop one of them")
+
+
+async def index_lessons(app: App) -> None:
+    """So that the next case does not wait for it."""
+    try:
+        await app.memory.sync()
+    except Problem as problem:
+        logger.warning("lessons are kept but not yet indexed: %s", problem)
+        await asyncio.sleep(WAIT_FOR_THE_EMBEDDER)
+
+
+async def purge(app: App) -> None:
+    await app.purge.catch_up()
+
+
+async def expire(app: App) -> None:
+    if days := app.settings.retention_days:
+        async with app.purge.turn:
+            for case_id in await app.index.untouched_since(now() - timedelta(days=days)):
+                with suppress(CaseNotFound):
+                    await app.log.erase(case_id, RETENTION, quietly=True)
+        await app.purge.catch_up()
+
+
+async def tidy_queue(app: App) -> None:
+    if app.queue:
+        await app.queue.tidy()
+
+
+def _retry(case: Case) -> list[e.Event]:
+    return [e.Retried()] if isinstance(case.halt, e.Halted) and case.halt.outage else []
+
+
+EVERYONES: dict[Job, float] = {heed_limits: 1, purge: 5, index_lessons: 2}
+WORKERS = EVERYONES | {watch: SWEEP}
+SERVERS = EVERYONES | {
+    sweep: SWEEP,
+    retry_after_outages: 1,
+    keep_the_site: 30,
+    tidy_queue: 60,
+    expire: 3600,
+}

@@ -1,0 +1,69 @@
+"""Which command or button does what."""
+
+from collections.abc import Awaitable, Callable
+from functools import partial
+
+from mdt.bot.card import Mistake
+from mdt.bot.cards.outcome import BASES
+from mdt.bot.handlers import admin, deciding, lookups, opening, outcomes, steering
+from mdt.bot.handlers.context import BotContext, Caller, Press, Response
+from mdt.bot.handlers.messages import LONGEST_MESSAGE
+from mdt.case.values import Problem
+
+Handler = Callable[[BotContext, Press], Awaitable[Response]]
+
+COMMANDS: dict[str, Handler] = {
+    "help": lookups.show_help,
+    "list": lookups.list_cases,
+    "lessons": lookups.search_lessons,
+    "digest": lookups.digest,
+    "erase": admin.erase,
+    "pause": admin.pause,
+    "resume": admin.resume,
+}
+
+ACTIONS: dict[str, Handler] = {
+    "open": opening.submit_case,
+    "more": steering.more,
+    "stop": steering.stop,
+    "retry": steering.retry,
+    "continue": steering.reconsider,
+    "reconsider": steering.reconsider,
+    "unavailable": steering.unavailable,
+    "record": steering.record,
+    "vote": deciding.vote,
+    "sign": deciding.sign,
+    "correct": outcomes.correct,
+    "incorrect": outcomes.incorrect,
+    "retract": outcomes.retract,
+    "erase": admin.erase,
+} | {f"confirm-{basis}": partial(outcomes.correct, basis=basis) for basis in BASES}
+
+
+async def command(bot: BotContext, caller: Caller, text: str) -> Response:
+    """What follows `/mdt`. Raises Problem, whose message is for the caller."""
+    name, rest = [*text.split(maxsplit=1), "", ""][:2]
+    name = name.lower() or "help"
+    if name in ("new-case", "new"):
+        return opening.case_form(rest)
+    if name not in COMMANDS:
+        raise Problem("That is not a command. Try /mdt new-case or /mdt help.")
+    bot.count_action(caller)
+    return await COMMANDS[name](bot, Press(caller, rest.strip()))
+
+
+async def act(bot: BotContext, action: str, press: Press) -> Response:
+    """A button or a form. Raises Problem, or Mistake for one of the form's fields."""
+    if action not in ACTIONS:
+        raise Problem("That button no longer works.")
+    if action not in ("stop", "open"):  # Stop always works, and opening has a limit of its own.
+        bot.count_action(press.caller)
+        await _check_lengths(bot, press)
+    return await ACTIONS[action](bot, press)
+
+
+async def _check_lengths(bot: BotContext, press: Press) -> None:
+    for name, text in (press.values or {}).items():
+        if len(text) > LONGEST_MESSAGE:
+            refusal = f"This may have {LONGEST_MESSAGE:,} characters. Shorten it."
+            raise Mistake(name, await opening.with_any_alert(bot.rules, text, refusal))

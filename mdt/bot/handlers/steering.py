@@ -1,0 +1,88 @@
+"""Buttons that steer a discussion."""
+
+from collections.abc import Sequence
+
+from mdt.bot.cards.outputs import detail_card
+from mdt.bot.handlers.context import BotContext, Caller, Press, Response
+from mdt.case import events as e
+from mdt.case.outputs import Opinion
+from mdt.case.panel import LEAD, panel
+from mdt.case.state import Case
+from mdt.case.values import Deidentified, Problem, Seat, UserText
+
+MAX_INVITED = 6
+NOT_AVAILABLE = Deidentified("What was asked for is not available.")
+
+
+def stopping(case: Case, caller: Caller) -> list[e.Event]:
+    idle = case.current_reply or isinstance(case.halt, e.Stopped)
+    return [] if idle and not case.questions else [e.Stopped(by=caller.person)]
+
+
+def going_on(case: Case, caller: Caller, afresh: bool = False) -> list[e.Event]:
+    """Reopens a case that is at rest. A failed or stopped round is taken up where it left off."""
+    interrupted = case.status in ("failed", "stopped")
+    if interrupted and not (afresh or case.unseen):
+        return [e.Retried(by=caller.person)]
+    if case.current_reply or case.halt:
+        return [e.Retried(by=caller.person), e.Reopened(by=caller.person)]
+    return [e.Began()] if case.awaits_results else []
+
+
+def inviting(case: Case, caller: Caller, seats: Sequence[Seat]) -> list[e.Event]:
+    if case.config.protocol == "workup":
+        raise Problem(f"A workup's roles are fixed. Try: ask {seats[0].title} …")
+    seated = LEAD, *panel(case, case.round), *(seat for _, seat in case.invited)
+    if not (new := [seat for seat in seats if seat not in seated]):
+        raise Problem(f"{seats[0].title} is on the panel already.")
+    if len(case.invited) + len(new) > MAX_INVITED:
+        raise Problem(f"At most {MAX_INVITED} seats can be added to a case.")
+    invitations = (e.Invited(by=caller.person, seat=seat) for seat in new)
+    return [*invitations, *going_on(case, caller, afresh=True)]
+
+
+async def stop(bot: BotContext, press: Press) -> Response:
+    await bot.change(press, lambda case: stopping(case, press.caller))
+    return None
+
+
+async def reconsider(bot: BotContext, press: Press) -> Response:
+    await bot.change(press, lambda case: going_on(case, press.caller))
+    return None
+
+
+async def retry(bot: BotContext, press: Press) -> Response:
+    """Also serves a lesson that could not be written, which must not reopen the case."""
+
+    def decide(case: Case) -> list[e.Event]:
+        if case.current_reply:
+            return [e.Retried(by=press.caller.person)]
+        return going_on(case, press.caller)
+
+    await bot.change(press, decide)
+    return None
+
+
+async def unavailable(bot: BotContext, press: Press) -> Response:
+    def decide(case: Case) -> list[e.Event]:
+        turn = press.number(1)
+        if not (case.awaits_results and case.request and case.request.reply.round == turn):
+            raise Problem("The panel is no longer waiting for that.")
+        text = UserText(raw=NOT_AVAILABLE, clean=NOT_AVAILABLE)
+        return [e.MessagePosted(by=press.caller.person, message=f"unavailable-{turn}", text=text)]
+
+    await bot.change(press, decide)
+    return None
+
+
+async def record(bot: BotContext, press: Press) -> Response:
+    await bot.change(press, lambda _: [e.Requested(by=press.caller.person)])
+    return None
+
+
+async def more(bot: BotContext, press: Press) -> Response:
+    case = await bot.case(press)
+    for event in case.log[press.number(1) :][:1]:
+        if isinstance(event, e.ModelCalled) and isinstance(event.result, Opinion):
+            return detail_card(case, event)
+    raise Problem("There is no such opinion.")

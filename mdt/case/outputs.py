@@ -1,0 +1,202 @@
+"""What a seat can say. Each type is sent to the model as a JSON schema under its own name.
+
+Fields are in the order a model should think in: reasons come before the verdict.
+"""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from mdt.case.lesson import ErrorClass
+from mdt.case.values import Value
+
+Urgency = Literal["routine", "urgent", "emergency"]
+
+
+class Request(Value):
+    """A seat's request for evidence: a calculation, or something to look up."""
+
+    tool: str
+    query: str
+
+
+class Invitation(Value):
+    specialty: str
+    reason: str = ""
+
+
+class Triage(Value):
+    kind: Literal["Triage"] = "Triage"
+    specialists: tuple[Invitation, ...]
+    urgency: Urgency = "routine"
+
+
+class Opinion(Value):
+    kind: Literal["Opinion"] = "Opinion"
+    reasons: str = ""
+    answer: str = Field(min_length=1, pattern=r"\w")
+    confidence: Literal["low", "moderate", "high"]
+    plan: str = ""
+    missing: str = ""
+    changed: str = ""
+    requests: tuple[Request, ...] = ()
+
+
+class Summary(Value):
+    """The lead's four heads. `positions` groups the seats whose answers mean the same."""
+
+    kind: Literal["Summary"] = "Summary"
+    consistency: str
+    conflict: str
+    independence: str
+    integration: str
+    plan: str = ""
+    ask: str = ""
+    positions: tuple[tuple[str, ...], ...] = ()
+
+
+class Review(Value):
+    kind: Literal["Review"] = "Review"
+    cautions: str = ""
+    verdict: Literal["approve", "amend", "block"]
+    recommendation: str = ""
+    plan: str = ""
+
+
+class Answer(Value):
+    """One seat's answer to a clinician's question."""
+
+    kind: Literal["Answer"] = "Answer"
+    answer: str = Field(min_length=1)
+
+
+class Extract(Value):
+    """What matters in one part of the records."""
+
+    kind: Literal["Extract"] = "Extract"
+    facts: str = Field(min_length=1)
+
+
+class Check(Value):
+    """Whether a recalled lesson contradicts a panel that agreed at once."""
+
+    kind: Literal["Check"] = "Check"
+    reasons: str
+    contradicted: Literal["no", "yes"]
+
+
+class Reflection(Value):
+    kind: Literal["Reflection"] = "Reflection"
+    initial_hypothesis: str
+    analysis_process: str
+    final_conclusion: str
+    error_reflection: str = Field(min_length=1)
+    error_class: ErrorClass
+
+
+class Experts(Value):
+    kind: Literal["Experts"] = "Experts"
+    question_fields: tuple[str, ...] = Field(min_length=1)
+    option_fields: tuple[str, ...] = Field(min_length=1)
+    candidates: tuple[str, ...] = ()
+    urgency: Urgency = "routine"
+
+
+class Analysis(Value):
+    kind: Literal["Analysis"] = "Analysis"
+    analysis: str = Field(min_length=1)
+    requests: tuple[Request, ...] = ()
+
+
+class Report(Value):
+    kind: Literal["Report"] = "Report"
+    key_knowledge: str
+    total_analysis: str = Field(min_length=1)
+
+
+class Ballot(Value):
+    kind: Literal["Ballot"] = "Ballot"
+    vote: Literal["yes", "no"]
+    amendment: str = ""
+
+
+class Decision(Value):
+    kind: Literal["Decision"] = "Decision"
+    reasons: str
+    answer: str = Field(min_length=1)
+    plan: str = ""
+    ask: str = ""
+
+
+class Diagnosis(Value):
+    name: str = Field(min_length=1)
+    percent: int = Field(ge=0, le=100)
+
+
+class Differential(Value):
+    kind: Literal["Differential"] = "Differential"
+    reasons: str
+    diagnoses: tuple[Diagnosis, ...] = Field(min_length=1)
+    urgency: Urgency = "routine"
+    awaiting: Literal["no", "yes"] = "no"
+    """The clinician has written, but what was asked for is still to come."""
+
+    @property
+    def ranked(self) -> list[Diagnosis]:
+        """The three likeliest, scaled down if the model gave out more than 100%."""
+        top = sorted(self.diagnoses, key=lambda diagnosis: -diagnosis.percent)[:3]
+        total = max(100, sum(diagnosis.percent for diagnosis in top))
+        return [Diagnosis(name=d.name, percent=d.percent * 100 // total) for d in top]
+
+    def __str__(self) -> str:
+        return ", ".join(f"{diagnosis.name} {diagnosis.percent}%" for diagnosis in self.ranked)
+
+
+class Choice(Value):
+    kind: Literal["Choice"] = "Choice"
+    reasons: str
+    questions: tuple[str, ...] = ()
+    tests: tuple[str, ...] = ()
+
+
+class Challenge(Value):
+    kind: Literal["Challenge"] = "Challenge"
+    reasons: str
+    test: str = ""
+
+
+class Substitute(Value):
+    test: str
+    cheaper: str
+
+
+class Stewardship(Value):
+    kind: Literal["Stewardship"] = "Stewardship"
+    reasons: str
+    vetoes: tuple[str, ...] = ()
+    substitutes: tuple[Substitute, ...] = ()
+
+
+class Checklist(Value):
+    kind: Literal["Checklist"] = "Checklist"
+    invalid: tuple[str, ...] = ()
+    consistent: Literal["yes", "no"] = "yes"
+
+
+Cause = Literal["unreachable", "rejected", "refused", "too long", "malformed"]
+
+
+class Abstention(Value):
+    """A call that gave nothing usable. The reason is our wording, never the endpoint's."""
+
+    kind: Literal["Abstention"] = "Abstention"
+    cause: Cause
+    reason: str
+
+
+Output = (
+    Triage | Opinion | Summary | Review | Answer | Extract | Check | Reflection
+    | Experts | Analysis | Report | Ballot | Decision
+    | Differential | Choice | Challenge | Stewardship | Checklist
+)  # fmt: skip
+Result = Annotated[Output | Abstention, Field(discriminator="kind")]

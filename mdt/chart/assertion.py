@@ -1,0 +1,177 @@
+"""How a piece of clinical text is meant: happening now, denied, over, supposed, or a relative's.
+
+The cues are in `assertion.toml`. Each is sought within a fixed reach of the words in question, so
+the cost of a question does not grow with the text.
+"""
+
+import re
+import tomllib
+import unicodedata
+from collections.abc import Iterator
+from functools import cache
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+Assertion = Literal["current", "negated", "historical", "hypothetical", "relative"]
+
+REACH = 300
+_FULL_STOP = r"[.!?](?=\s|$)(?<!\be\.g.)(?<!\bi\.e.)(?<!\bvs.)(?<!\b[dm]r.)(?<!approx.)|\n"
+_CLAUSE_END = _FULL_STOP + r"|;|\b(?:but|however|although|whereas|pero|mais|aber)\b"
+_COMMA = r",(?:(?<!\d,)|(?!\d))| - "
+
+
+class Span(NamedTuple):
+    """`text[start:end]`."""
+
+    start: int
+    end: int
+
+
+def fold(text: str) -> str:
+    """The text in lower case, without accents or typographic marks. Positions do not move."""
+    if text.isascii():
+        return text.lower()
+    return text.translate({ord(letter): _plain(letter) for letter in set(text)})
+
+
+def sentences(text: str) -> Iterator[Span]:
+    """Each sentence or line, without its closing mark."""
+    return _split(text, _FULL_STOP)
+
+
+def clauses(text: str) -> Iterator[Span]:
+    """Sentences, divided further at semicolons and at words such as "but"."""
+    return _split(text, _CLAUSE_END)
+
+
+def assertion(text: str, start: int, end: int, *, measured: bool = False) -> Assertion:
+    """How `text[start:end]` is meant. A suspicion ("?sepsis", "cannot exclude") is current.
+
+    A `measured` value is not undone by a "no" before it, nor by word that the patient is better.
+    """
+    earlier, later = fold(text[max(0, start - REACH) : start]), fold(text[end : end + REACH])
+    before, after = re.split(_CLAUSE_END, earlier)[-1], re.split(_CLAUSE_END, later, maxsplit=1)[0]
+    if not measured and _negated(before, fold(text[start:end]), after):
+        return "negated"
+    relative = _open("relative", before, until="patient") or _cue("relative_after").match(after)
+    if relative and not _cue("just_now_after").match(after):
+        return "relative"
+    topic = not measured and _topic(earlier + " " + later, before, after)
+    if topic or _supposed(earlier, before) or _cue("lesson_after").search(later):
+        return "hypothetical"
+    if _cue("present_after").match(after):
+        return "current"
+    past = (
+        _dated(before, after)
+        or _over(later, "resolved")
+        or _in_history(before[-30:] if measured else before)
+        or (
+            not measured and (_listed(earlier, before) or _recovered(earlier, before, after, later))
+        )
+    )
+    return "historical" if past else "current"
+
+
+def _negated(before: str, said: str, after: str) -> bool:
+    if _cue("negated_after").match(after) or _cue("not").search(before[-60:]):
+        return True
+    scope = _scope("no", before)
+    if scope is None or _cue("no_ends").search(scope):
+        return False
+    items = re.split(_COMMA, scope)
+    if any(len(part.split()) > 5 for item in items for part in re.split(r"\bn?or\b|/", item)):
+        return False
+    if len(items) == 1:
+        return not re.search(r"\band\b", scope) or _scope("denies", before) == scope
+    # "No fever, rash or stridor" denies all three; "no fever, stridor" may not.
+    closed = _cue("list_end").match(items[-1] + said + after)
+    return bool(closed) or _scope("denies", before) == scope
+
+
+def _topic(around: str, before: str, after: str) -> bool:
+    """A subject of talk: "stroke clinic", or a question with no patient anywhere near it."""
+    general = _cue("question").match(before) and not _cue("someone").search(around)
+    return bool(general or _cue("topic_after").match(after))
+
+
+def _supposed(earlier: str, before: str) -> bool:
+    return (
+        _open("if", before, until="if_ends")
+        or _open("risk", re.split(_COMMA, before)[-1], until="present")
+        or _open("lesson", earlier, until="real")
+    )
+
+
+def _in_history(before: str) -> bool:
+    item = re.split(_COMMA, before)[-1]
+    return _open("history", item, "history_ends") or _open("usual", item, "history_ends")
+
+
+def _listed(earlier: str, before: str) -> bool:
+    inline = _open("history_list", before, until="present")
+    return inline or _open("history_heading", earlier, until="heading_ends")
+
+
+def _dated(before: str, after: str) -> bool:
+    items, rest = re.split(_COMMA, before), re.split(_COMMA, after, maxsplit=2)
+    dated = _cue("long_ago").search(rest[0])
+    return (
+        _open("long_ago", items[-1], until="present")
+        or bool(_cue("long_ago").fullmatch(items[0].strip()) and not _cue("present").search(before))
+        or bool(_cue("back_then").search(before) and _open("long_ago", before, until="nowadays"))
+        or (_open("years_ago", before, until="present") and not _cue("nowadays").search(after))
+        or bool(dated and not _cue("date_of_other").search(rest[0], 0, dated.start()))
+        or bool(_cue("over_after").match(after))
+    )
+
+
+def _recovered(earlier: str, before: str, after: str, later: str) -> bool:
+    """Word that all is well counts only for something that began days ago."""
+    days_old = _cue("days_old").search(f"{before[-70:]} {after[:30]}")
+    return (
+        _over(later, "recovered")
+        or bool(days_old and _over(later, "reassuring"))
+        or (_over(later, "well_since") and _open("long_ago", earlier, until="nowadays"))
+    )
+
+
+def _over(later: str, cue: str) -> bool:
+    return bool(_cue(cue).search(later)) and not _cue("relapsed").search(later)
+
+
+def _open(cue: str, text: str, until: str) -> bool:
+    """Whether a cue in the text still holds at the end of it."""
+    scope = _scope(cue, text)
+    return scope is not None and not _cue(until).search(scope)
+
+
+def _scope(cue: str, text: str) -> str | None:
+    """What follows the last such cue."""
+    ends = [found.end() for found in _cue(cue).finditer(text)]
+    return text[ends[-1] :] if ends else None
+
+
+def _split(text: str, boundary: str) -> Iterator[Span]:
+    start = 0
+    for found in re.finditer(boundary, fold(text) + "\n"):
+        piece = text[start : found.start()]
+        if piece.strip():
+            yield Span(found.start() - len(piece.lstrip()), start + len(piece.rstrip()))
+        start = found.end()
+
+
+def _plain(letter: str) -> str:
+    marks = {"’": "'", "‘": "'", "–": "-", "—": "-", "−": "-", "‑": "-", "µ": "u", "μ": "u"}
+    return marks.get(letter) or unicodedata.normalize("NFKD", letter)[0].lower()[0]
+
+
+@cache
+def _cue(name: str) -> re.Pattern[str]:
+    cue = _cues()[name]
+    words = "|".join(cue["any"])
+    return re.compile(rf"{cue.get('lead', '')}\b(?! )(?:{words})(?![a-z]){cue.get('tail', '')}")
+
+
+@cache
+def _cues() -> dict[str, dict[str, str]]:
+    return tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))

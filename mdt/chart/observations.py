@@ -1,0 +1,165 @@
+"""Vital signs, results, age and weight as people type them, each converted to one unit.
+
+`observations.toml` lists the measures, with their labels and units.
+"""
+
+import re
+import tomllib
+from collections.abc import Iterator
+from functools import cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from mdt.chart.assertion import assertion, fold
+from mdt.chart.numerals import Figures
+
+_NUMBER = r"(?P<number>\d{1,3}(?:,\d{3})+(?!\d)|\d{1,7}(?:[.,]\d{1,3})?|\.\d{1,3})(?!\d)"
+_VALUE = r"(?:[<>≤≥]=?[ ]?)?" + _NUMBER + r"(?:[ ]?(?:/|over)[ ]?(?P<second>\d{1,3})(?!\d))?"
+
+
+class Reading(NamedTuple):
+    """A value in its measure's unit, read from `text[start:end]`."""
+
+    name: str
+    value: float
+    unit: str
+    start: int
+    end: int
+
+
+def measures() -> dict[str, str]:
+    """The name and unit of everything that can be read."""
+    return {name: measure["unit"] for name, measure in _data()["measures"].items()}
+
+
+def readings(text: str) -> list[Reading]:
+    """Every value in the order written, whether current or not. A trend gives each of its steps."""
+    figures = Figures(fold(text))
+    found = [each for read in (_labelled, _tabled, _unlabelled) for each in read(figures.text)]
+    placed = (r._replace(start=figures.place(r.start), end=figures.place(r.end)) for r in found)
+    return sorted(placed, key=lambda reading: reading.end)
+
+
+def latest(text: str) -> dict[str, Reading]:
+    """The patient's present value of each measure: not a baseline, a target or one since repeated.
+
+    Age is the first one given; of other measures it is the last.
+    """
+    present: dict[str, Reading] = {}
+    older: dict[str, Reading] = {}
+    found = readings(text)
+    ages = [reading for reading in found if reading.name == "age"]
+    for reading in [*ages, *(r for r in reversed(found) if r.name != "age")]:
+        if reading.name in present:
+            continue
+        meant = assertion(text, reading.start, reading.end, measured=True)
+        if meant == "current" and not _marked_older(text, reading):
+            present[reading.name] = reading
+        elif meant == "current" or (reading.name == "age" and meant == "historical"):
+            older.setdefault(reading.name, reading)
+    return older | present
+
+
+def _marked_older(text: str, reading: Reading) -> bool:
+    before = fold(text[max(0, reading.start - 40) : reading.end])
+    after = fold(text[reading.end : reading.end + 30])
+    return bool(_pattern("older_before").search(before) or _pattern("older_after").match(after))
+
+
+def _labelled(plain: str) -> Iterator[Reading]:
+    labels = list(_label_pattern().finditer(plain))
+    steps = ["next"] if _pattern("other_columns").search(plain) else ["next", "column"]
+    for label, following in zip(labels, [*labels[1:], None], strict=False):
+        if _pattern("other_specimen").search(plain, max(0, label.start() - 16), label.start()):
+            continue
+        name = _labels()[label[0]]
+        limit = min(following.start() if following else len(plain), label.end() + 200)
+        found, start = _pattern("first", _VALUE).match(plain, label.end(), limit), label.start()
+        while found and (values := _values(name, plain, found, start, label.end())):
+            yield from values
+            tries = (_pattern(step, _VALUE).match(plain, values[0].end, limit) for step in steps)
+            step = next(filter(None, tries), None)
+            found = step or _pattern("repeat", _VALUE).search(plain, values[0].end, limit)
+            if found and not step:
+                start = found.start() + len(found[0]) - len(found[0].lstrip(",.;( "))
+
+
+def _tabled(plain: str) -> Iterator[Reading]:
+    """Tables with the labels across the top and a row for each time."""
+    names: list[str | None] = []
+    for line in re.finditer(r"[^\n]+", plain):
+        cells = list(re.finditer(r"(?:^|(?<=[\t|;]))[^\t|;]*", line[0]))
+        heads = [_labels().get(cell[0].split("(")[0].strip()) for cell in cells]
+        if sum(head is not None for head in heads) > 1 and not re.search(r"[\t|;] *\d", line[0]):
+            names = heads
+        elif len(cells) != len(names):
+            names = []
+        else:
+            for name, cell in zip(names, cells, strict=True):
+                start, end = line.start() + cell.start(), line.start() + cell.end()
+                if name and (found := _pattern("cell", _VALUE).match(plain, start, end)):
+                    yield from _values(name, plain, found, found.start("number"), start)
+
+
+def _unlabelled(plain: str) -> Iterator[Reading]:
+    """Values known by the words round them: "72M", "6-week-old", "48 kg", "82% on air"."""
+    for name, measure in _data()["measures"].items():
+        for form in measure.get("forms", ()):
+            for found in re.finditer(form["pattern"], plain):
+                value = _number(found[1], measure) * form.get("times", 1)
+                if measure["range"][0] <= value <= measure["range"][1]:
+                    yield Reading(name, value, measure["unit"], found.start(1), found.end())
+
+
+def _values(name: str, plain: str, found: re.Match[str], start: int, lead: int) -> list[Reading]:
+    """The reading that a number gives, or none if it is a dose, a duration or impossible."""
+    if found["second"]:
+        name = _data()["measures"][name].get("as_pair", name)
+    measure, end = _data()["measures"][name], found.end()
+    number = _number(found["number"], measure)
+    units = {fold(measure["unit"]): 1, **measure.get("units", {})}
+    written = _pattern("unit").match(plain, end)
+    heading = _pattern("unit").search(plain, lead, found.start("number"))
+    if written and (unit := written[1].replace(" ", "")) in units:
+        end = written.end()
+    elif _pattern("not_a_result").match(plain, end, found.endpos):
+        return []
+    elif not (heading and (unit := heading[1].replace(" ", "")) in units):
+        guesses = (unit for below, unit in measure.get("guess", ()) if number < below)
+        unit = next(guesses, fold(measure["unit"]))
+    value = round((number - 32) / 1.8 if units[unit] == "fahrenheit" else number * units[unit], 3)
+    if not measure["range"][0] <= value <= measure["range"][1]:
+        return []
+    values = [Reading(name, value, measure["unit"], start, end)]
+    if found["second"] and "second" in measure:
+        values.append(values[0]._replace(name=measure["second"], value=float(found["second"])))
+    return values
+
+
+def _number(written: str, measure: dict[str, Any]) -> float:
+    """A comma is a decimal point, unless it can mark thousands."""
+    thousands = measure["range"][1] > 10 and re.fullmatch(r"[1-9]\d{0,2}(?:,\d{3})+", written)
+    return float(written.replace(",", "" if thousands else "."))
+
+
+@cache
+def _pattern(name: str, ending: str = "") -> re.Pattern[str]:
+    return re.compile(_data()["wording"][name] + ending, re.VERBOSE)
+
+
+@cache
+def _label_pattern() -> re.Pattern[str]:
+    labels = "|".join(map(re.escape, sorted(_labels(), key=len, reverse=True)))
+    unit = r"mg/|(?<=\d )(?:mg|hr)(?![ :]{0,2}\d)"
+    return re.compile(rf"(?<![a-z0-9/'])(?!{unit})(?:{labels})(?![a-z])")
+
+
+@cache
+def _labels() -> dict[str, str]:
+    listed = _data()["measures"].items()
+    return {label: name for name, measure in listed for label in measure["labels"]}
+
+
+@cache
+def _data() -> dict[str, Any]:
+    return tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))

@@ -1,0 +1,8 @@
+"""Attached files, turned into text that a panel can read."""
+
+from mdt.chart.readers.essentials import essentials
+from mdt.chart.readers.images import image_url
+from mdt.chart.readers.limits import MAX_BYTES
+from mdt.chart.readers.reading import read_record
+
+__all__ = ["MAX_BYTES", "essentials", "image_url", "read_record"]

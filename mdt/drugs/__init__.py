@@ -1,0 +1,1 @@
+"""What is known of drugs: names, classes, interactions and doses."""

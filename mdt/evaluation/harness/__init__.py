@@ -1,0 +1,1 @@
+"""Running an experiment: its store, its journal and its progress."""

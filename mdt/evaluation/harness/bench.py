@@ -1,0 +1,127 @@
+"""The bot's own engine, on a store of the run's own."""
+
+from collections.abc import AsyncIterator, Collection, Mapping, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, replace
+from functools import cached_property
+from importlib.metadata import version
+from pathlib import Path
+
+from mdt import prompts
+from mdt.app.wiring import App, open_app
+from mdt.bot.handlers.context import Caller
+from mdt.bot.handlers.opening import opening_events
+from mdt.bot.handlers.referral import Referral
+from mdt.case.config import CaseConfig
+from mdt.case.fold import fold
+from mdt.case.lesson import Lesson, Table
+from mdt.case.state import Case
+from mdt.case.values import Deidentified, Person, Place
+from mdt.evaluation.harness.journal import digest
+from mdt.evaluation.harness.meter import EXAMINERS
+from mdt.kb.memory import TABLES, Memory
+from mdt.llm.call import Model
+from mdt.orchestrator.services import Services
+from mdt.settings import Settings
+from mdt.settings.tables import ModelSettings
+
+PROMPTS = Path(__file__).parents[1] / "prompts"
+EXAMINER = Caller(
+    Person(id="terminal:benchmark", name="Benchmark"),
+    Place(platform="terminal", channel="benchmark"),
+)
+SHELF = Place(platform="terminal", channel="training")
+NO_BEARING = {"api_key", "api_key_env", "timeout", "retries", "concurrency"}
+
+
+def render(template: str, **shown: object) -> Deidentified:
+    found = prompts.templates(PROMPTS).get_template(f"{template}.jinja")
+    return Deidentified(found.render(**shown).strip())
+
+
+@dataclass(frozen=True)
+class Documents:
+    """Recalls the training lessons and no other: the top five with no cut-off, as in the paper."""
+
+    memory: Memory
+
+    async def recall(self, question: Deidentified, place: Place) -> Sequence[Lesson]:
+        return await self.memory.recall(question, SHELF)
+
+    async def lessons(self, ids: Sequence[str]) -> Sequence[Lesson]:
+        return await self.memory.lessons(ids)
+
+
+class Bench:
+    def __init__(self, app: App) -> None:
+        self.app = app
+        self._memory = self._recalling(TABLES)
+        app.log.listeners.clear()  # Each trial advances its own case, on its own meter.
+
+    @cached_property
+    def _roles(self) -> dict[str, ModelSettings]:
+        return {"default": self.app.choices.default, **self.app.choices.roles}
+
+    @property
+    def name(self) -> str:
+        models = (own.model for role, own in self._roles.items() if role not in EXAMINERS)
+        return " + ".join(dict.fromkeys(models))
+
+    @property
+    def examiners(self) -> dict[str, str]:
+        return {role: self._roles.get(role, self._roles["default"]).model for role in EXAMINERS}
+
+    @cached_property
+    def models_version(self) -> str:
+        """Changes whenever the same call might get another reply."""
+        examiners = dict.fromkeys(EXAMINERS, self._roles["default"])
+        roles = (examiners | self._roles).items()
+        return digest({role: own.model_dump(exclude=NO_BEARING) for role, own in roles})
+
+    @cached_property
+    def version(self) -> str:
+        """Changes whenever the same question might lead to other calls."""
+        site = self.app.settings
+        files = [*PROMPTS.iterdir(), *(site.rules.rglob("*.toml") if site.rules else ())]
+        return digest(
+            *(version("mdt-assistant"), prompts.version(), self.models_version),
+            *(self.terms("workup"), self.app.embedder.name),
+            [file.read_bytes() for file in [*sorted(files), self.app.services.prices.path]],
+        )
+
+    def terms(self, protocol: str, changes: Mapping[str, object] = {}) -> CaseConfig:
+        usual = self.app.choices.terms(EXAMINER.place, protocol)
+        return CaseConfig.model_validate({**dict(usual), **changes})
+
+    def services(self, model: Model) -> Services:
+        return replace(self.app.services, model=model, memory=Documents(self._memory))
+
+    async def open(self, referral: Referral, terms: CaseConfig) -> Case:
+        return await self.app.log.open(opening_events(EXAMINER, referral, terms))
+
+    def read(self, referral: Referral) -> Case:
+        """The case as a panel would get it, de-identified, for a method that keeps no log."""
+        return fold(0, opening_events(EXAMINER, referral, self.terms("mdt")))
+
+    async def stock(self, lessons: Sequence[Lesson], tables: Collection[Table] = TABLES) -> None:
+        """Makes these the only lessons that a panel can recall."""
+        store, wanted = self.app.lessons, {lesson.id for lesson in lessons}
+        for id in [lesson.id async for lesson in store.every() if lesson.id not in wanted]:
+            await store.remove(id)
+        await store.add(
+            lesson.model_copy(update={"scope": str(SHELF), "case_id": None}) for lesson in lessons
+        )
+        self._memory = self._recalling(tables)
+        if lessons:
+            await self._memory.sync()
+
+    def _recalling(self, tables: Collection[Table]) -> Memory:
+        app = self.app
+        folder = app.settings.data_dir / "lessons"
+        return Memory(app.lessons, folder, app.embedder, cutoff=None, tables=tables)
+
+
+@asynccontextmanager
+async def open_bench(settings: Settings) -> AsyncIterator[Bench]:
+    async with open_app(settings) as app:
+        yield Bench(app)

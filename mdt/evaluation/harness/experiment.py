@@ -1,0 +1,118 @@
+"""One experiment from end to end: on each model, into one folder, with its findings."""
+
+import random
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from pathlib import Path
+
+from rich.console import Console
+
+from mdt.case.values import Problem, Usage, Value, now
+from mdt.evaluation.datasets.rows import T
+from mdt.evaluation.harness.bench import open_bench
+from mdt.evaluation.harness.journal import open_journal
+from mdt.evaluation.harness.outcomes import Result
+from mdt.evaluation.harness.run import Run
+from mdt.evaluation.harness.site import each_model, isolated
+from mdt.evaluation.scoring.scores import Comparison, Prices, Score, compare, score
+from mdt.settings import Settings
+
+
+class Findings(Value):
+    experiment: str
+    file: str
+    at: datetime
+    seed: int
+    arms: list[Score]
+    comparisons: list[Comparison]
+    notes: list[str]
+    paid: Usage
+    """By this run of the command, training, gatekeeper and judge included."""
+    currency: str
+
+
+@dataclass
+class Experiment:
+    name: str
+    file: Path
+    site: Settings
+    console: Console
+    out: Path | None = None
+    models: Sequence[str] = ()
+    prices: Prices = field(default_factory=dict)
+    limit: int | None = None
+    shuffle: bool = False
+    seed: int = 0
+    concurrency: int | None = None
+    notes: list[str] = field(default_factory=list)
+    paid: Usage = field(default_factory=Usage)
+    gave_up: bool = False
+
+    @property
+    def folder(self) -> Path:
+        """Beside the site's data unless told otherwise, since its questions may be as private."""
+        return self.out or self.site.data_dir / "evaluations" / self.file.stem
+
+    def ordered(self, items: Sequence[T]) -> list[T]:
+        return random.Random(self.seed).sample(items, len(items)) if self.shuffle else list(items)
+
+    def sample(self, items: Sequence[T]) -> list[T]:
+        if self.limit and self.limit < len(items):
+            which = f"A random {self.limit:,}" if self.shuffle else f"The first {self.limit:,}"
+            self.notes.append(f"{which} of the file's {len(items):,} rows were used.")
+        return self.ordered(items)[: self.limit]
+
+    async def on_each_model(
+        self, work: Callable[[Run], Awaitable[list[Result]]], examined: bool = False
+    ) -> list[Result]:
+        """`examined` is for work that needs the gatekeeper and the judge."""
+        names = list(dict.fromkeys(self.models))
+        models = each_model(isolated(self.site, self.folder), names, examined)
+        results = []
+        with open_journal(self.folder) as journal:
+            self.console.print("If this is interrupted, the same command goes on from there.")
+            for settings in models:
+                async with open_bench(settings) as bench:
+                    self.console.print(f"Model: {bench.name}")
+                    run = Run(bench, journal, self.console, self.seed, self.concurrency)
+                    results += await work(run)
+                    self.paid += run.paid
+                    self.gave_up |= run.gave_up
+        if examined:
+            self.notes += [f"The {role} was {name}." for role, name in bench.examiners.items()]
+        return results
+
+    def findings(self, results: Sequence[Result], reference: str | None = None) -> Findings:
+        arms = [score(result, self.prices) for result in results]
+        unpriced = self.prices and any(arm.cost is None for arm in arms)
+        used = sorted({model for result in results for row in result.rows for model in row.use})
+        note = f"A cost needs a count of tokens and a price for each model: {', '.join(used)}."
+        return Findings(
+            experiment=self.name,
+            file=self.file.name,
+            at=now(),
+            seed=self.seed,
+            arms=arms,
+            comparisons=compare(results, reference),
+            notes=[*self.notes, note] if unpriced else self.notes,
+            paid=self.paid,
+            currency=self.site.currency,
+        )
+
+
+def read_prices(given: Sequence[str]) -> Prices:
+    prices = {}
+    for price in given:
+        model, _, amounts = price.rpartition("=")
+        try:
+            read, written = map(float, amounts.split("/"))
+            if not (0 <= read < 1e6 and 0 <= written < 1e6):
+                raise ValueError
+        except ValueError:
+            raise Problem(
+                f"--price {price} is not the price of a million tokens read and written. "
+                "Write it as 2.5/10, or for one model as gpt-4o=2.5/10."
+            ) from None
+        prices[model.strip()] = read, written
+    return prices

@@ -1,5 +1,0 @@
-"""A FHIR R4 record, reduced to what a panel needs. Name and address fields are never copied."""
-
-from mdt.evidence.records.fhir.summary import fhir_lines
-
-__all__ = ["fhir_lines"]

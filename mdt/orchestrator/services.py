@@ -1,0 +1,60 @@
+"""What the team works with, and the shape of a step."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from mdt.case.events import Event, Upload
+from mdt.case.lesson import Lesson
+from mdt.case.outputs import Request
+from mdt.case.state import Case
+from mdt.case.values import Deidentified, Place, Source
+from mdt.evidence.prices import PriceList
+from mdt.llm.call import Model
+from mdt.orchestrator.limits import Limits
+from mdt.safety.rules import Rules
+from mdt.store.log import Log
+
+
+class Memory(Protocol):
+    async def recall(self, question: Deidentified, place: Place) -> Sequence[Lesson]:
+        """The lessons nearest to the question that may serve this channel."""
+
+    async def lessons(self, ids: Sequence[str]) -> Sequence[Lesson]:
+        """Those of the lessons that still stand."""
+
+
+class Library(Protocol):
+    async def consult(self, request: Request, case: Case) -> Sequence[Source]:
+        """Raises Problem when the source is down or an input is missing."""
+
+
+class Files(Protocol):
+    async def download(self, place: Place, upload: Upload) -> bytes:
+        """Raises Problem when the file cannot be had."""
+
+
+@dataclass(frozen=True)
+class Services:
+    log: Log
+    model: Model
+    rules: Rules
+    memory: Memory
+    library: Library
+    files: Files
+    prices: PriceList
+    limits: Limits
+    sees_images: bool = False
+
+
+class Step(Protocol):
+    """Work that takes time. Its result counts only if a step with its key is still due."""
+
+    @property
+    def key(self) -> Hashable: ...
+
+    async def run(self, services: Services, case: Case) -> Sequence[Event]: ...
+
+
+Next = Sequence[Step | Event]
+"""Steps returned together run together. An event among them is recorded at once."""

@@ -1,0 +1,334 @@
+"""Finding dates, in the ways that people write them, and telling birth dates from others."""
+
+import re
+from collections.abc import Iterator
+from datetime import date
+from functools import cache
+from typing import NamedTuple
+
+from mdt.safety.identifiers.masked_text import MARKS, after, before
+from mdt.safety.identifiers.numbers import is_amount
+from mdt.safety.identifiers.tags import tags_of
+from mdt.safety.identifiers.vocabulary import cues, fold, listed, pattern
+
+_BIRTH = r"(?<!\w){birth_label}(?:[\W_]{0,5}(?:on|in|is|was|am|le|el|il|the|date)\b)*[\W_]{0,6}$"
+
+
+def is_birth(found: re.Match[str]) -> bool:
+    # A form may put its label on the line above.
+    lead = found.string[max(0, found.start() - 40) : found.start()]
+    label = pattern(_BIRTH).search(lead) or pattern(" ?{birth_label_after}").match(after(found))
+    return label is not None
+
+
+def is_on_banner(found: re.Match[str]) -> bool:
+    """Whether it stands straight after a record number, as on a patient's label."""
+    number = rf"(?:{MARKS['NUMBER']}|(?<![\d-])(?!\d{{4}}-\d\d-\d\d\b)\d[\d-]{{5,}})"
+    return re.search(rf"{number}[ \t,/|()]{{1,4}}$", before(found)) is not None
+
+
+def birth_cells(text: str) -> Iterator[int]:
+    """Where each cell starts in a table's column of birth dates."""
+    column, width, offset = 0, 0, 0
+    for line in text.splitlines(keepends=True):
+        cells = list(re.finditer(r"[ \"]*([^\t|,;]*)[\t|,;]?", line))
+        if width == len(cells):
+            yield offset + cells[column].start(1)
+        elif len(cells) > 2 and not re.search(r"\d", line):
+            for n, cell in enumerate(cells):
+                if pattern(_BIRTH).search(cell[1][-40:]):
+                    column, width = n, len(cells)
+        offset += len(line)
+
+
+LONG_YEAR = r"(?:19|20)\d\d"
+START, END = r"(?<![^\W_])(?<!\d[./:])", r"(?![^\W_]|[./:]\d)"
+
+
+class Reading(NamedTuple):
+    """One way to read a date. `order` is the day and month order that it takes for granted."""
+
+    year: int | None
+    month: int
+    day: int | None
+    order: str = ""
+
+
+Found = tuple[re.Match[str], list[Reading]]
+
+
+def full_year(digits: str | None, found: re.Match[str], today: date) -> int | None:
+    if not digits:
+        return None
+    year = int(digits.lstrip("'’"))
+    if year >= 100:
+        return year
+    latest = today.year + (0 if is_birth(found) else 5)
+    return latest - (latest - year) % 100
+
+
+def is_announced(found: re.Match[str]) -> bool:
+    return pattern(r"\b(?:{date_label}|{weekday})[\s:.,]{1,3}$").search(before(found)) is not None
+
+
+_YEAR_FIRST = rf"{START}({LONG_YEAR})[-/.年](\d\d?)[-/.月](\d\d?)(?:日|(?=T\d)|{END})"
+_NUMERIC = rf"{START}(\d\d?)([-/.])(\d\d?)\2({LONG_YEAR}|\d\d){END}"
+_SHORT = rf"{START}(\d\d?)/({LONG_YEAR}|\d\d?){END}"
+_GERMAN = r"(?:(?<=\bam )|(?<=\bvom )|(?<=\bseit ))(\d\d?)\.(\d\d?)\.(?=,| (?-i:[a-z]))"
+
+
+def numeric(text: str, today: date) -> Iterator[Found]:
+    for found in pattern(_YEAR_FIRST).finditer(text):
+        yield found, [Reading(int(found[1]), int(found[2]), int(found[3]))]
+    for found in pattern(_NUMERIC).finditer(text):
+        is_sure = len(found[4]) == 4 or is_announced(found) or found[1][0] == "0" != found[1]
+        is_sure |= found[2] == "." and len(found[0]) == 8
+        if is_sure or not (is_amount(found) or _is_series(found)):
+            yield found, either_way(full_year(found[4], found, today), int(found[1]), int(found[3]))
+    for found in pattern(rf"{START}(\d\d?) (\d\d?) ({LONG_YEAR}|\d\d){END}").finditer(text):
+        if is_birth(found):
+            yield found, either_way(full_year(found[3], found, today), int(found[1]), int(found[2]))
+    for found in pattern(_GERMAN).finditer(text):
+        yield found, [Reading(None, int(found[2]), int(found[1]))]
+    for found in pattern(_SHORT).finditer(text):
+        if len(found[2]) == 4:
+            if found[0] != "1/2000" and not is_amount(found):
+                yield found, [Reading(int(found[2]), int(found[1]), None)]
+        elif _is_day_and_month(found):
+            yield found, either_way(None, int(found[1]), int(found[2]))
+
+
+def either_way(year: int | None, first: int, second: int) -> list[Reading]:
+    if first == second:
+        return [Reading(year, first, second)]
+    return [Reading(year, second, first, "dmy"), Reading(year, first, second, "mdy")]
+
+
+def _is_series(found: re.Match[str]) -> bool:
+    lead = before(found, 24)
+    drug = re.search(r"(\w+) $", lead)
+    is_dosed = drug and fold(drug[1]) in listed("drugs") and fold(drug[1]) not in cues()["event"]
+    return bool(is_dosed) or pattern(r"\b{series}\b[^.;]*$").search(lead) is not None
+
+
+def _is_unannounced_date(found: re.Match[str]) -> bool:
+    """OGD 3/11 and hold expires 10/27, but not CT 6/12, steroids for 14/7 or PHQ 9/27."""
+    top, bottom = int(found[1]), int(found[2])
+    is_fraction = top <= bottom and (bottom <= 10 or bottom in (12, 15, 20, 24, 30))
+    is_dose = top % 5 == bottom % 5 == 0
+    if (
+        is_fraction
+        or is_dose
+        or found[0] in ("10/7", "14/7", "24/7", "18/12", "24/12")
+        or _is_series(found)
+    ):
+        return False
+    lead = before(found, 48)
+    if max(top, bottom) > 12 and bottom not in (7, 12) and _is_in_prose(found):
+        return True
+    if re.search(r"(?i)\b(?:for|x|at|in|over|aged?) ?$", lead):
+        return False
+    is_entry = not lead.strip("-•* ") and top > 12 and after(found).startswith((":", " -"))
+    earlier = r"(?:\d\d?/\d\d?(?: ?[-–+&,] ?| to | and ))?"
+    event = rf"\b{{event}}(?: (?:[^\W\d]+|\w/)){{0,2}}[ :(]{{1,2}}{earlier}$"
+    return is_entry or pattern(event).search(lead) is not None
+
+
+def _is_in_prose(found: re.Match[str]) -> bool:
+    """Whether it follows an everyday word or a time, and not the name of something counted."""
+    word = re.search(r"\b(?:([a-z]+|Sat|Sun)|\d\d:\d\d),? $", before(found))
+    if not word or pattern(r"\b{tally}\b").search(before(found, 60) + " " + after(found)):
+        return False
+    if not word[1]:  # A time of day.
+        return True
+    tags = tags_of(fold(word[1]))
+    return "stop" in tags or ("english" in tags and "clinical" not in tags)
+
+
+def _is_day_and_month(found: re.Match[str]) -> bool:
+    """Most such pairs are not dates: 5/7 is five days, 3/12 three months, 7/10 a pain score."""
+    if re.search(r"\b0\d", found[0]):
+        return is_announced(found) or not (found[2] == "10" and _is_series(found))
+    if not (is_announced(found) or _is_unannounced_date(found)) or is_amount(found):
+        return False
+    if pattern(r" (?:{series}|{counted})\b").match(after(found)):
+        return False
+    lead = before(found)
+    if pattern(r"\b(?:bipap|niv|cpap|psv|peep|ventilated)\b").search(lead) or found[0] == "1/2":
+        return False
+    is_span = found[2] in ("7", "12") and int(found[1]) < int(found[2])
+    return not is_span or pattern(r"\b(?:on|dated?|{weekday})\W+$").search(lead) is not None
+
+
+_MONTHS = (
+    *("january", "february", "march", "april", "may", "june", "july"),
+    *("august", "september", "october", "november", "december"),
+)
+MONTH = "(?P<month>" + "|".join(f"{{{month}}}" for month in _MONTHS) + r")(?![^\W\d_])"
+_DAY = r"(?P<day>\d\d?)(?P<nth>st|nd|rd|th|er|º)?"
+_YEAR = rf"(?:\.?(?:,? ?|-|/| de | of )(?P<year>{LONG_YEAR}|['’]\d\d|(?<=[^\s,.])\d\d))"
+_NAMED = (
+    rf"{START}{_DAY}(?:\.? ?|-|/| of | de ){MONTH}{_YEAR}?{END}",
+    rf"{START}{MONTH}(?:\.? ?|-| the ){_DAY}(?!\d){_YEAR}?{END}",
+    rf"{START}{MONTH}{_YEAR}{END}",
+)
+
+
+@cache
+def months() -> dict[str, int]:
+    return {fold(name): n for n, month in enumerate(_MONTHS, 1) for name in cues()[month]}
+
+
+def named(text: str, today: date) -> Iterator[Found]:
+    for shape in _NAMED:
+        for found in pattern(shape).finditer(text):
+            parts = found.groupdict()
+            name, year, day = parts["month"], parts["year"], parts.get("day")
+            if not (year or parts.get("nth") or is_announced(found)):
+                # "2 may need", "dec 10 mg" and "Mayo 2" are not dates.
+                is_word = name in ("may", "dec", "MAR", "OCT") or name.lower() == "mayo"
+                if name in ("may", "dec") and found.start("month") > found.start():
+                    is_word = re.match(r"[.,;)\n]|$", after(found)) is None
+                if is_word or (found.start("month") == found.start() and is_amount(found)):
+                    continue
+            if (month := months().get(fold(name))) and (day or len(year) > 2):
+                yield (
+                    found,
+                    [Reading(full_year(year, found, today), month, int(day) if day else None)],
+                )
+
+
+_ORDINALS = (
+    *("first", "second", "third", "fourth", "fifth", "sixth", "seventh", "eighth", "ninth"),
+    *("tenth", "eleventh", "twelfth", "thirteenth", "fourteenth", "fifteenth", "sixteenth"),
+    *("seventeenth", "eighteenth", "nineteenth", "twentieth"),
+)
+_CARDINALS = (
+    *("oh", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten"),
+    *("eleven", "twelve", "thirteen", "fourteen", "fifteen", "sixteen", "seventeen", "eighteen"),
+    "nineteen",
+)
+_TENS = ("twenty", "thirty", "forty", "fifty", "sixty", "seventy", "eighty", "ninety")
+_VALUES = {
+    **{word: n for n, word in enumerate(_ORDINALS, 1)},
+    **{word: n for n, word in enumerate(_CARDINALS)},
+    **{word: 10 * n for n, word in enumerate(_TENS, 2)},
+    "thirtieth": 30,
+}
+_SPOKEN_DAY = (
+    rf"(?P<day>(?:twenty[ -]|thirty[ -])?(?:{'|'.join(_ORDINALS)}|thirtieth)|\d\d?(?:st|nd|rd|th))"
+)
+_SPOKEN_YEAR = (
+    rf"(?:,? (?:(?P<year>{LONG_YEAR})|(?P<century>nineteen|twenty|two thousand)(?: and)?[ -]"
+    rf"(?P<rest>(?:{'|'.join(_TENS)}|oh)(?:[ -](?:{'|'.join(_CARDINALS[1:10])}))?"
+    rf"|{'|'.join(_CARDINALS)})))?\b"
+)
+_SPOKEN = (
+    rf"\b{_SPOKEN_DAY} of {MONTH}{_SPOKEN_YEAR}",
+    rf"\b{MONTH} (?:the )?{_SPOKEN_DAY}{_SPOKEN_YEAR}",
+)
+_FEASTS = {
+    "christmas eve": (12, 24),
+    "christmas day": (12, 25),
+    "xmas eve": (12, 24),
+    "xmas day": (12, 25),
+    "boxing day": (12, 26),
+    "new years eve": (12, 31),
+    "hogmanay": (12, 31),
+    "new years day": (1, 1),
+    "valentines day": (2, 14),
+    "st patricks day": (3, 17),
+    "halloween": (10, 31),
+    "bonfire night": (11, 5),
+}
+_FEAST = rf"\b(?P<feast>{'|'.join(_FEASTS)})".replace("s ", "['’]?s ") + _SPOKEN_YEAR
+
+
+def spoken(text: str) -> Iterator[Found]:
+    if not pattern(rf"\b{MONTH}").search(text):
+        return
+    for shape in _SPOKEN:
+        for found in pattern(shape).finditer(text):
+            year = _year(found)
+            # "we may first try" and "in June first noticed" are not dates.
+            is_sure = year or " of " in found[0] or " the " in found[0] or is_announced(found)
+            is_sure = is_sure or _number(found["day"]) > 3
+            if is_sure and (month := months().get(fold(found["month"]))):
+                yield found, [Reading(year, month, _number(found["day"]))]
+
+
+def feasts(text: str) -> Iterator[Found]:
+    for found in pattern(_FEAST).finditer(text):
+        if feast := _FEASTS.get(re.sub("['’]", "", found["feast"].lower())):
+            yield found, [Reading(_year(found), *feast)]
+
+
+def _number(words: str) -> int:
+    if words[0].isdigit():
+        return int(words[:-2])
+    return sum(_VALUES.get(word, 0) for word in re.split("[ -]", fold(words)))
+
+
+def _year(found: re.Match[str]) -> int | None:
+    if found["century"]:
+        return (1900 if fold(found["century"]) == "nineteen" else 2000) + _number(found["rest"])
+    return int(found["year"]) if found["year"] else None
+
+
+# With no label, a date must be this many years old to be taken for a birth date.
+_ADULT = 18
+
+
+class Mention(NamedTuple):
+    start: int
+    end: int
+    readings: tuple[Reading, ...]
+    is_birth: bool
+
+
+def mentions(text: str, today: date) -> list[Mention]:
+    """The dates in the text, in order, none overlapping."""
+    dates: list[Mention] = []
+    written = (*numeric(text, today), *named(text, today), *spoken(text), *feasts(text))
+    for found, readings in written:
+        if real := tuple(filter(_exists, readings)):
+            is_old = today.year - (real[0].year or today.year) >= _ADULT
+            is_born = is_birth(found) or (is_old and is_on_banner(found))
+            dates.append(Mention(_start(found), found.end(), real, is_born))
+            if first := re.search(r"(?<![\w/.-])(\d\d?)(?:st|nd|rd|th)?[-–]$", before(found, 8)):
+                dates += _range_start(first, found, real[0])
+    for found in pattern(rf"{START}{LONG_YEAR}{END}").finditer(text):
+        # A bare year stays, unless it gives away an age over 89.
+        if today.year - int(found[0]) > 90 and is_birth(found) and not is_amount(found):
+            dates.append(Mention(*found.span(), (Reading(int(found[0]), 1, 1),), True))
+    cells = set(birth_cells(text))
+    dates = [m._replace(is_birth=True) if m.start in cells else m for m in dates]
+    taken = bytearray(len(text))
+    kept = []
+    # The fuller reading wins: in "Hb 9 March 12, 2024" the 9 is no day.
+    for mention in sorted(dates, key=lambda mention: mention.start - mention.end):
+        if not any(taken[mention.start : mention.end]):
+            taken[mention.start : mention.end] = b"\1" * (mention.end - mention.start)
+            kept.append(mention)
+    return sorted(kept, key=lambda mention: mention.start)
+
+
+def _exists(reading: Reading) -> bool:
+    try:
+        date(reading.year or 2000, reading.month, 1 if reading.day is None else reading.day)
+    except ValueError:
+        return False
+    return True
+
+
+def _start(found: re.Match[str]) -> int:
+    """A weekday is part of its date."""
+    weekday = pattern(r"\b{weekday}[.,]? (?:the )?$").search(before(found, 20))
+    return found.start() - (len(weekday[0]) if weekday else 0)
+
+
+def _range_start(first: re.Match[str], last: re.Match[str], reading: Reading) -> Iterator[Mention]:
+    """The 3 of "3-5 March"."""
+    if reading.day and not reading.order and 0 < int(first[1]) < reading.day:
+        start = last.start() - len(first[0])
+        yield Mention(start, last.start() - 1, (reading._replace(day=int(first[1])),), False)

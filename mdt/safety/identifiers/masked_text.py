@@ -1,0 +1,64 @@
+"""A text from which identifiers are struck out, so that later rules do not read them again."""
+
+import re
+from collections.abc import Iterable
+from typing import NamedTuple
+
+_KINDS = ("NAME", "PLACE", "ADDRESS", "BED", "NUMBER", "PHONE", "EMAIL", "URL")
+# Private-use characters keep every offset, and tell later rules what stood there.
+MARKS = {kind: chr(0xE000 + n) for n, kind in enumerate((*_KINDS, "DATE", "AGE"))}
+KIND_OF_MARK = {mark: kind for kind, mark in MARKS.items()}
+MARK = r"[\ue000-\ue009]"
+PLACEHOLDER = (
+    rf"\[(?P<kind>{'|'.join(_KINDS)}) (?P<number>\d{{1,6}})\]"
+    r"|\[(?:ABOUT )?DAY [+-]?\d{1,6}(?: or [+-]?\d{1,6})?(?:, year assumed)?\]"
+    r"|\[AGE \d{1,3}\+?(?: or \d{1,3}\+?)?(?: [A-Z]{4,6})?(?: ON DAY [+-]?\d{1,6})?\]"
+)
+
+
+class Span(NamedTuple):
+    """An identifier. `key` is the same however it was spelled; `shown` is a ready placeholder."""
+
+    start: int
+    end: int
+    kind: str
+    key: str = ""
+    shown: str = ""
+
+
+class MaskedText:
+    def __init__(self, text: str) -> None:
+        self.spans: list[Span] = []
+        # Word processors put in spaces and hyphens that only look like the plain ones.
+        plain = re.sub(r"[\xa0\u2000-\u200b\u202f]", " ", text)
+        self.text = re.sub(r"[\u2010\u2011]", "-", plain)
+
+    @property
+    def entries(self) -> set[str]:
+        return {f"{span.kind}:{span.key}" for span in self.spans}
+
+    def mask(self, spans: Iterable[Span]) -> list[Span]:
+        """Strike out the spans, and return them. Of two that overlap, only the first counts."""
+        taken = bytearray(len(self.text))
+        fresh = []
+        for span in spans:
+            if not any(taken[span.start : span.end]):
+                taken[span.start : span.end] = b"\1" * (span.end - span.start)
+                fresh.append(span)
+        pieces, done = [], 0
+        for span in sorted(fresh):
+            pieces += [self.text[done : span.start], MARKS[span.kind] * (span.end - span.start)]
+            done = span.end
+        self.text = "".join(pieces) + self.text[done:]
+        self.spans += fresh
+        return fresh
+
+
+def before(found: re.Match[str], reach: int = 30) -> str:
+    """What leads up to a match on its line."""
+    start = found.start()
+    return found.string[max(0, start - reach) : start].rpartition("\n")[2]
+
+
+def after(found: re.Match[str], reach: int = 30) -> str:
+    return found.string[found.end() : found.end() + reach]

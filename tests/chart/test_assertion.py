@@ -1,0 +1,76 @@
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from mdt.chart.assertion import assertion, clauses, fold, sentences
+
+MEANT = {
+    "current": [
+        "?[sepsis]",
+        "Cannot exclude [dissection]",
+        "[Dissection] has not been ruled out",
+        "[Torsion] needs to be excluded",
+        "Not sure if this is a [stroke]",
+        "No fever but now has [stridor]",
+        "No rash, [stridor] at rest",
+        "No improvement in [stridor]",
+        "Two hour history of [chest pain]",
+        "History of AF, sudden [weakness]",
+        "Mum says he is [floppy]",
+        "Mum's [face has dropped]",
+        "My husband has had [chest pain] all morning",
+        "Dad had a [seizure] ten minutes ago",
+        "[Breathless] since a flight two weeks ago",
+    ],
+    "negated": [
+        "No [chest pain]",
+        "No fever, [rash] or stridor",
+        "Denies headache, fever, [chest pain]",
+        "She isn’t currently [suicidal]",
+        "[Embolism] was ruled out",
+        "[Stridor]: no",
+        "[Stridor] - no",
+        "I don't think she's [septic]",
+        "Kein [Fieber]",
+    ],
+    "historical": [
+        "[Stroke] in 2019",
+        "History of [anaphylaxis]",
+        "PMH: asthma, [stroke], gout",
+        "Past medical history:\n- gout\n- [stroke]",
+        "[Overdose] aged 17",
+        "Six months ago she ate prawns. Her [tongue swelled]. She remains well.",
+        "[Ketoacidosis], now resolved",
+        "Came in with [sepsis]. Ready for discharge.",
+    ],
+    "hypothetical": [
+        "Return if fever, rash or [stridor]",
+        "Naloxone in case he [overdoses]",
+        "At risk of [sepsis]",
+        "[Stroke] prevention",
+        "Teaching on Thursday. How is [status] managed?",
+    ],
+    "relative": ["Her father died of a [dissection]", "FH: [stroke]", "[Stroke] in his brother"],
+}
+
+
+@pytest.mark.parametrize(("meant", "marked"), [(m, text) for m in MEANT for text in MEANT[m]])
+def test_the_words_round_a_finding_say_how_it_is_meant(meant, marked):
+    text = marked.replace("[", "").replace("]", "")
+    assert assertion(text, marked.index("["), marked.index("]") - 1) == meant
+
+
+def test_sentences_survive_decimals_and_titles():
+    text = "Dr. Ito gave 2.5 mg. Stop aspirin; start heparin but not today\n"
+    assert next(text[a:b] for a, b in sentences(text)) == "Dr. Ito gave 2.5 mg"
+    assert [text[a:b] for a, b in clauses(text)][1:] == [
+        "Stop aspirin",
+        "start heparin",
+        "not today",
+    ]
+
+
+@settings(derandomize=True, max_examples=200)
+@given(st.text())
+def test_folding_moves_nothing(text):
+    assert len(fold(text)) == len(text)
