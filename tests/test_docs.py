@@ -45,7 +45,7 @@ def test_settings_and_rules_in_examples_are_accepted(page, code, tmp_path):
     else:
         choices = Choices(Settings(**tomllib.loads(code)))
         assert choices.pool
-        assert all(role.model for role in choices.roles.values())
+        assert all(role.model for role in choices.models.roles.values())
 
 
 async def test_the_readmes_case_runs(mdt):

@@ -36,7 +36,9 @@ async def serving(settings: Settings) -> AsyncIterator[App]:
         await sweep(app)
         await stack.enter_async_context(running_jobs(app, SERVERS))
         await stack.enter_async_context(digests(app))
-        logger.info("serving %s with %s", " and ".join(app.channels), app.choices.default.model)
+        logger.info(
+            "serving %s with %s", " and ".join(app.channels), app.choices.models.default.model
+        )
         yield app
 
 

@@ -56,13 +56,13 @@ class App:
         )
         self.channels: dict[str, Channel] = {}
         self.searches: dict[str, Search] = {}
-        self.models = Models(choices.default, choices.roles)
+        self.models = Models(choices.models.default, choices.models.roles)
 
         embedder: Embedder = LocalEmbedder()
         if settings.embedding:
-            embedder = EndpointEmbedder(choices.connected(settings.embedding))
+            embedder = EndpointEmbedder(choices.models.connected(settings.embedding))
         self.embedder = embedder
-        folder, demo = settings.data_dir, is_toy(choices.default.model)
+        folder, demo = settings.data_dir, is_toy(choices.models.default.model)
         cutoff = CUTOFF if settings.recall_cutoff is None else settings.recall_cutoff
         self.memory = Memory(
             self.lessons, folder / "lessons", embedder, settings.lesson_groups, demo, cutoff

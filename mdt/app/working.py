@@ -40,5 +40,5 @@ async def working(settings: Settings) -> AsyncIterator[App]:
         await stack.enter_async_context(running_jobs(app, WORKERS))
         taking = asyncio.create_task(queue.work(job, NEW_CASES_AT_ONCE))
         stack.push_async_callback(stop, taking)
-        logger.info("working with %s", app.choices.default.model)
+        logger.info("working with %s", app.choices.models.default.model)
         yield app

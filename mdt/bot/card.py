@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from mdt.case.passages import passages
-from mdt.case.values import Problem, Seat
+from mdt.case.values import Person, Problem, Seat
 
 MAX_SECTIONS = 30
 
@@ -18,6 +18,8 @@ class Section:
     """Where the head leads. It never comes from a person's or a model's text."""
     live: bool = False
     """It can change after the card is posted."""
+    post: str = ""
+    """The key of another post in the thread, which the head links to once that post is sent."""
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,10 @@ class Card:
     buttons: tuple[Button, ...] = ()
     notice: str = "MDT"
     """What a notification shows, so it holds no clinical detail."""
+    mention: Person | None = None
+    """Who is notified when it is posted."""
+    broadcast: bool = False
+    """It is shown in the open channel as well as in its thread."""
 
     @property
     def heading(self) -> str:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Protocol
 
 from mdt.bot.card import Card
 from mdt.case.events import Upload
-from mdt.case.values import Place
+from mdt.case.values import Person, Place
 
 if TYPE_CHECKING:
     from aiohttp.web import RouteDef
@@ -37,6 +37,10 @@ class Unavailable(Exception):
         self.retry_after = retry_after
 
 
+class Refused(Unavailable):
+    """The platform takes no such post until a person changes something, as the message says."""
+
+
 class Channel(Protocol):
     """A `ref` is the platform's id for a message, and `thread` is the ref of a thread's first."""
 
@@ -54,6 +58,9 @@ class Channel(Protocol):
 
     async def remove(self, place: Place, ref: str) -> None:
         """Blanks the message, then deletes it. One that is gone already is no error."""
+
+    async def tell(self, place: Place, person: Person, card: Card) -> None:
+        """Shows a card to one person alone, even if the channel takes no posts."""
 
     async def download(self, place: Place, upload: Upload) -> bytes: ...
 

@@ -8,8 +8,9 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 
 from mdt.bot.card import Card
-from mdt.bot.cards import STATUS, Post, posts
+from mdt.bot.cards import posts
 from mdt.bot.channel import Channel, File, ThreadGone, Unavailable, Undeliverable
+from mdt.bot.post import STATUS, Post
 from mdt.bot.rate_limiter import Backoff, RateLimiter
 from mdt.case.state import Case
 from mdt.case.values import Place
@@ -165,7 +166,7 @@ def next_post(
         elif known and known.state == "sent" and known.edition != post.edition:
             changed.append(post)
     if wanted and not (root and root.ref):
-        return replace(wanted[0], urgent=any(post.urgent for post in new))
+        return replace(wanted[0], priority=min(post.priority for post in (wanted[0], *new)))
     keys = {post.key for post in wanted}
     unwanted = [
         k for k, known in sent.items() if k not in keys and known.state in ("sent", "sending")

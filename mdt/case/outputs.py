@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from mdt.case.lesson import ErrorClass
-from mdt.case.values import Value
+from mdt.case.values import Name, Value
 
 Urgency = Literal["routine", "urgent", "emergency"]
 
@@ -22,7 +22,7 @@ class Request(Value):
 
 class Invitation(Value):
     specialty: str
-    reason: str = ""
+    reason: Name = ""
 
 
 class Triage(Value):
@@ -96,9 +96,9 @@ class Reflection(Value):
 
 class Experts(Value):
     kind: Literal["Experts"] = "Experts"
-    question_fields: tuple[str, ...] = Field(min_length=1)
-    option_fields: tuple[str, ...] = Field(min_length=1)
-    candidates: tuple[str, ...] = ()
+    question_fields: tuple[Name, ...] = Field(min_length=1)
+    option_fields: tuple[Name, ...] = Field(min_length=1)
+    candidates: tuple[Name, ...] = ()
     urgency: Urgency = "routine"
 
 
@@ -129,7 +129,7 @@ class Decision(Value):
 
 
 class Diagnosis(Value):
-    name: str = Field(min_length=1)
+    name: Name = Field(min_length=1)
     percent: int = Field(ge=0, le=100)
 
 
@@ -156,30 +156,30 @@ class Choice(Value):
     kind: Literal["Choice"] = "Choice"
     reasons: str
     questions: tuple[str, ...] = ()
-    tests: tuple[str, ...] = ()
+    tests: tuple[Name, ...] = ()
 
 
 class Challenge(Value):
     kind: Literal["Challenge"] = "Challenge"
     reasons: str
-    test: str = ""
+    test: Name = ""
 
 
 class Substitute(Value):
-    test: str
-    cheaper: str
+    test: Name
+    cheaper: Name
 
 
 class Stewardship(Value):
     kind: Literal["Stewardship"] = "Stewardship"
     reasons: str
-    vetoes: tuple[str, ...] = ()
+    vetoes: tuple[Name, ...] = ()
     substitutes: tuple[Substitute, ...] = ()
 
 
 class Checklist(Value):
     kind: Literal["Checklist"] = "Checklist"
-    invalid: tuple[str, ...] = ()
+    invalid: tuple[Name, ...] = ()
     consistent: Literal["yes", "no"] = "yes"
 
 

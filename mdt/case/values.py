@@ -1,9 +1,9 @@
 """The small values that events are made of."""
 
 from datetime import UTC, datetime
-from typing import Literal, NewType
+from typing import Annotated, Literal, NewType
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 Deidentified = NewType("Deidentified", str)
 """Text that has been de-identified. Prompts and lessons take no other."""
@@ -12,6 +12,14 @@ ProtocolName = Literal["mdt", "report", "workup"]
 Variant = Literal["instant", "questions-only", "budgeted", "no-budget", "ensemble"]
 Consensus = Literal["agreed", "majority", "no_consensus"]
 Status = Consensus | Literal["blocked", "failed", "running", "waiting", "stopped"]
+FactKind = Literal["observation", "medicine", "allergy", "condition", "demographic"]
+Assertion = Literal["present", "absent", "past", "resolved", "planned", "relative"]
+"""`planned` is also what is only feared or supposed, and `relative` is anyone else's."""
+Severity = Literal["hold", "caution"]
+Action = Literal["start", "stop", "change", "continue", "test", "refer", "monitor", "advise"]
+
+Name = Annotated[str, Field(json_schema_extra={"short": True})]
+"""A field of a model's output that holds a few words, not prose."""
 
 
 class Problem(Exception):
@@ -62,11 +70,30 @@ class Seat(Value):
     standing: bool = False
 
 
+class Entry(Value):
+    """One coded item of a structured record, which `text[start:end]` of the record shows."""
+
+    kind: FactKind
+    name: str
+    """As the record gives it: "Potassium [Moles/volume] in Serum", "Amoxicillin 500 MG"."""
+    start: int
+    end: int
+    assertion: Assertion = "present"
+    loinc: str = ""
+    value: float | None = None
+    unit: str = ""
+    when: str = ""
+    """When it held, in ISO 8601: a year, a month, a day, or a time with any offset."""
+
+
 class Record(Value):
     """An attached file: its text, or an image as a data URL, or why it was not read."""
 
     name: str
     text: UserText | None = None
+    entries: tuple[Entry, ...] = ()
+    gaps: tuple[str, ...] = ()
+    """What of the file was left out or is in doubt, each as a sentence for the thread."""
     image: str | None = None
     unread: str | None = None
 
@@ -79,13 +106,25 @@ class RedFlag(Value):
     source: str
 
 
+class PlanStep(Value):
+    """One step of a plan. `text` is in the case's language, and stands without the other fields."""
+
+    action: Action
+    text: str = Field(min_length=1)
+    drug: Name = ""
+    """The English generic names of the drugs that the action applies to."""
+
+
 class Finding(Value):
-    """A dangerous item in a plan. `item` is an exact substring of the plan."""
+    """A danger in a plan. `item` is an exact substring of the plan, or of its step."""
 
     kind: str
     item: str
     reason: str
     source: str
+    severity: Severity = "caution"
+    step: int | None = None
+    """The index of its step, in a plan that has steps."""
 
 
 class Source(Value):

@@ -13,7 +13,7 @@ from mdt.case.passages import passages
 from mdt.case.values import Problem
 from mdt.kb.shorthand import SHORTHAND, spelled_out
 from mdt.llm.models import client
-from mdt.settings.tables import ModelSettings
+from mdt.settings.models import ModelSettings
 
 if TYPE_CHECKING:
     import numpy as np

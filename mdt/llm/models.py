@@ -10,7 +10,7 @@ from pydantic import SecretStr
 from mdt.case.values import Problem
 from mdt.llm import embedded
 from mdt.llm.call import Call, Completed, R
-from mdt.settings.tables import ModelSettings
+from mdt.settings.models import ModelSettings
 
 if TYPE_CHECKING:
     from openai import AsyncOpenAI

@@ -7,7 +7,7 @@ from urllib.parse import unquote
 from pydantic import BaseModel, SecretStr
 
 from mdt.settings import Settings
-from mdt.settings.tables import ModelSettings
+from mdt.settings.models import ModelSettings
 
 SHORTEST = 8
 """Anything shorter is a placeholder such as `none`, and hiding it would spoil ordinary words."""

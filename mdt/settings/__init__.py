@@ -17,11 +17,12 @@ from pydantic import (
 from pydantic_settings import BaseSettings, SettingsConfigDict, SettingsError
 
 from mdt.case.values import Place, Problem
+from mdt.settings.models import ModelSettings
 from mdt.settings.tables import (
     Allowance,
     ChannelName,
     ChannelSettings,
-    ModelSettings,
+    Hospital,
     SeatSettings,
     ServiceSettings,
 )
@@ -58,9 +59,11 @@ class Settings(BaseSettings):
     images: bool = False
     rules: Location | None = None
     prices: Location | None = None
+    show_prices: bool = False
     currency: str = "USD"
     visit_price: float = Field(300, ge=0)
     evidence: dict[Literal["drug_label", "pubmed", "trials"], ServiceSettings] = {}
+    hospital: Hospital = Hospital()
     seats: dict[str, SeatSettings] = {}
     defaults: ChannelSettings = ChannelSettings()
     channels: dict[ChannelName, ChannelSettings] = {}

@@ -1,7 +1,7 @@
 """The tables of `mdt.toml`. docs/configuration.md explains each setting."""
 
 from datetime import time
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 from zoneinfo import ZoneInfo
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, PositiveInt, SecretStr
@@ -26,20 +26,12 @@ class Table(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
 
-class ModelSettings(Table):
-    model: str = ""
-    base_url: str | None = None
-    api_key: SecretStr | None = None
-    api_key_env: str | None = None
-    api_version: str | None = None
-    """Set for Azure OpenAI's dated API; `base_url` is then the resource's endpoint."""
-    timeout: float = Field(120, gt=0)
-    retries: int = Field(4, ge=0)
-    concurrency: int = Field(64, ge=1)
-    context_tokens: int | None = Field(None, ge=2048)
-    reply_tokens: int | None = Field(None, ge=1)
-    field_length: int | None = Field(None, ge=30)
-    options: dict[str, Any] = {}
+class Hospital(Table):
+    """What every prompt is told of the site."""
+
+    country: str = Field("", max_length=100)
+    setting: str = Field("", max_length=1000)
+    formulary: str = Field("", max_length=10_000)
 
 
 class SeatSettings(Table):

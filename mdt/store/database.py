@@ -20,6 +20,10 @@ FORMATS = ("0001",)
 """Every version of the schema, oldest first: the revisions in `migrations/versions`."""
 
 
+class StoreUnavailable(Exception):
+    """The store cannot be read or written now: its disk is full, or its server is down."""
+
+
 class Database:
     def __init__(self, where: Path | SecretStr) -> None:
         """`where` is a SQLite file, or the address of a Postgres database."""

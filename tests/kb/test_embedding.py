@@ -9,7 +9,7 @@ from mdt.case.values import Problem
 from mdt.kb.embedding import EndpointEmbedder
 from mdt.kb.memory import Memory
 from mdt.kb.shorthand import spelled_out
-from mdt.settings.tables import ModelSettings
+from mdt.settings.models import ModelSettings
 from tests.kb.samples import HEADACHE, KNEE, WARD, WordCounts, ids, lesson, python
 
 

@@ -10,32 +10,12 @@ from mdt.bot.cards.outcome import outcome_card
 from mdt.bot.cards.outputs import detail_card, output_card
 from mdt.bot.cards.reply import released_card
 from mdt.bot.cards.status import status_card
+from mdt.bot.post import STATUS, Post, Priority
 from mdt.case import events as e
 from mdt.case.outputs import Abstention, Differential, Experts, Opinion, Triage
 from mdt.case.state import Case
 
-STATUS = "status"
 REPLY = "reply"
-
-
-@dataclass(frozen=True)
-class Post:
-    key: str
-    """Stable for the life of the case. Changing how keys are made would repost old threads."""
-    card: Card | None
-    urgent: bool = False
-    overtaken: bool = False
-    """Someone has said stop since, so it is not to be sent if it has not been."""
-    minutes: bool = False
-    """It is sent as the Word record of the meeting."""
-
-    @property
-    def edition(self) -> str:
-        """Covers only what may change, so a new layout or wording never rewrites an old post."""
-        card = self.card or Card()
-        live = [(section.head, section.text) for section in card.sections if section.live]
-        state = card.banners, live, [button.action for button in card.buttons]
-        return hashlib.sha256(repr(state).encode()).hexdigest()[:16]
 
 
 def posts(case: Case, room: int) -> list[Post]:
@@ -72,14 +52,14 @@ def _posts_for(case: Case, position: int, event: e.Event, in_full: bool) -> Iter
         case e.Opened():
             yield Post(key, notices.case_text(case))
         case e.Alerted():
-            yield Post(key, notices.alert(case, event.flags), urgent=True)
+            yield Post(key, notices.alert(case, event.flags), Priority.ALERT)
         case e.Read():
             yield Post(key, notices.record(case, event.record))
         case e.ModelCalled(task="Extract", result=result) if not isinstance(result, Abstention):
             yield Post("condensed", notices.condensed(case))
         case e.ModelCalled(result=result):
             if _first_to_see_an_emergency(case, position, event):
-                yield Post("second-net", notices.alert(case, ()), urgent=True)
+                yield Post("second-net", notices.alert(case, ()), Priority.ALERT)
             if isinstance(result, Abstention):  # Retries during an outage share one post.
                 key = f"abstained-{event.topic}-{event.task}-{event.seat.id}"
             if in_full and isinstance(result, Opinion):
@@ -92,7 +72,7 @@ def _posts_for(case: Case, position: int, event: e.Event, in_full: bool) -> Iter
             key = f"{REPLY}-{event.reply.round}" if event.final else key
             yield Post(key, released_card(case, event))
         case e.Flagged() if event.findings:
-            yield Post(key, notices.flag(case, event.findings), urgent=True)
+            yield Post(key, notices.flag(case, event.findings), Priority.ALERT)
         case e.Halted(outage=False):
             yield Post(key, notices.halt(case, event))
         case e.OutcomeRecorded():

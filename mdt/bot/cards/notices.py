@@ -28,6 +28,17 @@ def case_text(case: Case) -> Card:
     )
 
 
+def unstored_alert(flags: Sequence[RedFlag]) -> Card:
+    signs = lines(f"{flag.name}: “{flag.quote}”" for flag in flags)
+    return Card(
+        title=f"🚨 {ALERT}",
+        sections=sections(("", signs)),
+        footer="The panel has not read this message: the bot cannot reach this thread's case.",
+        notice=f"🚨 {ALERT}",
+        broadcast=True,
+    )
+
+
 def alert(case: Case, flags: Sequence[RedFlag]) -> Card:
     signs = lines(f"{flag.name}: “{flag.quote}”" for flag in flags)
     return Card(

@@ -40,6 +40,8 @@ class Press:
     values: Mapping[str, str] | None = None
     uploads: tuple[Upload, ...] = ()
     key: str | None = None
+    post: str | None = None
+    """The platform's id for the message that a button is under. None for a form or a command."""
 
     def number(self, index: int) -> int:
         """Values are numbers between colons, the case's first."""
@@ -63,6 +65,8 @@ class BotContext:
     digests: Digests
     terms: Callable[[Place, str], CaseConfig]
     """A new case's terms, from the channel and a protocol such as `workup/budgeted`."""
+    alerted: set[str] = field(default_factory=set)
+    """The keys of alerts that were posted without the store."""
     _recent: dict[tuple[str, str], deque[float]] = field(default_factory=lambda: defaultdict(deque))
 
     async def case(self, press: Press) -> Case:

@@ -3,11 +3,11 @@
 from collections.abc import Collection, Sequence
 
 from mdt.bot.card import Card, Section, sections
-from mdt.bot.cards import STATUS
 from mdt.bot.cards.digest import lesson_section
 from mdt.bot.cards.status import ICONS
 from mdt.bot.handlers.context import BotContext, Press, Response
 from mdt.bot.handlers.mentions import ORDERS
+from mdt.bot.post import STATUS
 from mdt.case.values import Problem, now
 from mdt.safety.identifiers import deidentify
 from mdt.store.case_index import Listed

@@ -1,10 +1,13 @@
 """Replies in a case's thread: new, edited and deleted."""
 
+import asyncio
 import zlib
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
+from datetime import datetime
 from functools import cache
 
+from mdt.bot.cards.notices import unstored_alert
 from mdt.bot.channel import Unavailable
 from mdt.bot.handlers.context import BotContext, Caller
 from mdt.bot.handlers.mentions import ORDERS, Intent, intent
@@ -12,7 +15,7 @@ from mdt.bot.handlers.opening import MAX_FILES
 from mdt.bot.handlers.steering import going_on, inviting, stopping
 from mdt.case import events as e
 from mdt.case.state import Case
-from mdt.case.values import Problem
+from mdt.case.values import Place, Problem
 from mdt.orchestrator.intake import Masker, alert, recheck
 
 LONGEST_MESSAGE = 40_000  # Slack's own limit.
@@ -28,6 +31,8 @@ class Message:
     version: float = 0
     mention: bool = False
     uploads: tuple[e.Upload, ...] = ()
+    written: datetime | None = None
+    """When it was first sent, by the platform's clock."""
 
     def key(self, case_id: int) -> str:
         """Slack times edits to the second, so two of them can differ in content alone."""
@@ -87,6 +92,17 @@ async def alert_only(bot: BotContext, case_id: int, message: Message, final: boo
     """Someone who may not steer the case, or is not yet known to, can still raise an alert."""
     text, key = message.text[: 2 * LONGEST_MESSAGE], message.key(case_id) if final else None
     await bot.log.append_optimistic(case_id, lambda case: alert(bot.rules, case, text), key)
+
+
+async def alert_outside_a_case(
+    bot: BotContext, place: Place, thread: str, message: Message
+) -> None:
+    """Posts any alert straight to a thread of ours whose case is unknown or cannot be stored."""
+    flags = await asyncio.to_thread(bot.rules.red_flags, message.text[: 2 * LONGEST_MESSAGE])
+    key = f"alert-{message.key(0)}"
+    if flags and key not in bot.alerted:  # The platform may deliver the message again.
+        await bot.outbox.channels[place.platform].post(place, thread, key, unstored_alert(flags))
+        bot.alerted.add(key)
 
 
 async def withdraw(bot: BotContext, case_id: int, message_id: str) -> None:

@@ -27,8 +27,15 @@ async def marked_reply(bot: BotContext, place: Place, ref: str) -> tuple[int, in
 
 
 async def react(
-    bot: BotContext, caller: Caller, reply: tuple[int, int], correct: bool, added: bool, key: str
+    bot: BotContext,
+    caller: Caller,
+    reply: tuple[int, int],
+    emoji: str,
+    correct: bool,
+    added: bool,
+    key: str,
 ) -> None:
+    """Records a reaction to a reply, or its removal. `emoji` is the platform's name for it."""
     case_id, round = reply
 
     def decide(case: Case) -> list[e.Event]:

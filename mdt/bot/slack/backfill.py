@@ -2,8 +2,8 @@
 
 from collections.abc import Awaitable, Callable, Iterable
 
-from mdt.bot.cards import STATUS
 from mdt.bot.handlers.messages import withdraw
+from mdt.bot.post import STATUS
 from mdt.bot.slack import Json
 from mdt.bot.slack.client import pages
 from mdt.bot.slack.events import Events

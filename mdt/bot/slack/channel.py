@@ -15,7 +15,7 @@ from mdt.bot.slack.blocks import ROOM, message, persona
 from mdt.bot.slack.client import Client, pages
 from mdt.bot.slack.inbound import is_ours
 from mdt.case.events import Upload
-from mdt.case.values import Place, Problem
+from mdt.case.values import Person, Place, Problem
 from mdt.chart.readers import MAX_BYTES
 
 GONE = ("message_not_found", "thread_not_found", "file_not_found", "file_deleted")
@@ -108,6 +108,9 @@ class SlackChannel:
         except Undeliverable as error:
             if str(error) not in GONE:
                 raise
+
+    async def tell(self, place: Place, person: Person, card: Card) -> None:
+        raise NotImplementedError
 
     async def download(self, place: Place, upload: Upload) -> bytes:
         for wait in DOWNLOAD_WAITS:

@@ -4,13 +4,13 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from mdt.bot.card import note
-from mdt.bot.cards import STATUS
 from mdt.bot.channel import Unavailable, Undeliverable
 from mdt.bot.handlers import lookups, messages, outcomes
 from mdt.bot.handlers.context import BotContext
 from mdt.bot.handlers.messages import Message
 from mdt.bot.handlers.opening import with_any_alert
 from mdt.bot.handlers.refusals import FORWARDED
+from mdt.bot.post import STATUS
 from mdt.bot.slack import PLATFORM, Json
 from mdt.bot.slack.access import Access
 from mdt.bot.slack.blocks import blocks
@@ -84,7 +84,7 @@ class Events:
         try:
             caller = await self.access.caller(user, channel, present=False)
             key = f"slack {event['type']} {user} {item['ts']} {event['event_ts']}"
-            await outcomes.react(self.bot, caller, reply, emoji in CORRECT, added, key)
+            await outcomes.react(self.bot, caller, reply, emoji, emoji in CORRECT, added, key)
         except Problem as problem:
             root = (await self.bot.outbox.sent.of(reply[0], STATUS))[STATUS]
             if added:

@@ -3,9 +3,9 @@
 import logging
 from dataclasses import replace
 
-from mdt.bot.cards import STATUS
 from mdt.bot.channel import Undeliverable
 from mdt.bot.handlers.messages import alert_only
+from mdt.bot.post import STATUS
 from mdt.bot.teams import Json
 from mdt.bot.teams.activity import THREAD
 from mdt.bot.teams.commands import command_in

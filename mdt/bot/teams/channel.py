@@ -9,8 +9,8 @@ from datetime import datetime
 from urllib.parse import quote, urlencode
 
 from mdt.bot.card import Card, note
-from mdt.bot.cards import STATUS
 from mdt.bot.channel import File, Unavailable, Undeliverable
+from mdt.bot.post import STATUS
 from mdt.bot.teams import Json
 from mdt.bot.teams.activity import THREAD
 from mdt.bot.teams.cards import ADAPTIVE, ROOM, message
@@ -20,7 +20,7 @@ from mdt.bot.teams.files import download
 from mdt.bot.teams.history import History
 from mdt.bot.teams.inbound import is_bot
 from mdt.case.events import Upload
-from mdt.case.values import Place
+from mdt.case.values import Person, Place
 from mdt.store.posts import Posts
 
 logger = logging.getLogger(__name__)
@@ -72,6 +72,9 @@ class TeamsChannel:
         except Undeliverable as error:
             if not str(error).endswith(NOT_FOUND):
                 raise
+
+    async def tell(self, place: Place, person: Person, card: Card) -> None:
+        raise NotImplementedError
 
     async def download(self, place: Place, upload: Upload) -> bytes:
         return await download(self.directory.client, upload)

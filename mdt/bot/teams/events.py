@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from datetime import timedelta
 
 from mdt.bot.card import note
-from mdt.bot.cards import STATUS
 from mdt.bot.channel import Unavailable, Undeliverable
 from mdt.bot.handlers import messages, outcomes
 from mdt.bot.handlers.context import BotContext
 from mdt.bot.handlers.messages import Message
 from mdt.bot.handlers.refusals import FORWARDED
+from mdt.bot.post import STATUS
 from mdt.bot.teams import PLATFORM
 from mdt.bot.teams.access import Access
 from mdt.bot.teams.activity import THREAD, Activity
@@ -122,7 +122,7 @@ class Events:
         key = f"teams {emoji} {added} {activity.sender} {activity.id} {activity.timestamp}"
         try:
             caller = await self.access.caller(activity.sender, activity.channel)
-            await outcomes.react(self.bot, caller, reply, emoji in CORRECT, added, key)
+            await outcomes.react(self.bot, caller, reply, emoji, emoji in CORRECT, added, key)
         except Problem as problem:
             if added:
                 await Aside.of(self.access.directory.client, activity).tell(note(str(problem)))

@@ -8,8 +8,9 @@ from rich.panel import Panel
 from rich.text import Text
 
 from mdt.bot.card import Card
-from mdt.bot.cards import STATUS, Post, reply_round, whole_posts
+from mdt.bot.cards import reply_round, whole_posts
 from mdt.bot.cards.status import status_card
+from mdt.bot.post import STATUS, Post
 from mdt.case.outputs import Experts, Triage
 from mdt.case.panel import panel
 from mdt.case.state import Case

@@ -3,6 +3,6 @@
 from mdt.chart.readers.essentials import essentials
 from mdt.chart.readers.images import image_url
 from mdt.chart.readers.limits import MAX_BYTES
-from mdt.chart.readers.reading import read_record
+from mdt.chart.readers.reading import Document, read_document, read_record
 
-__all__ = ["MAX_BYTES", "essentials", "image_url", "read_record"]
+__all__ = ["MAX_BYTES", "Document", "essentials", "image_url", "read_document", "read_record"]

@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Iterable
+from dataclasses import dataclass
 from io import BytesIO
 from pathlib import PurePath
 from zipfile import ZipFile
 
-from mdt.case.values import Problem
+from mdt.case.values import Entry, Problem
 from mdt.chart.readers.limits import (
     MAX_ELEMENTS,
     check_limit,
@@ -32,6 +33,19 @@ _UNKNOWN = (
     "This kind of file cannot be read. "
     "Attach text, CSV, PDF, Word (.docx), Excel (.xlsx) or FHIR JSON, or paste its text."
 )
+
+
+@dataclass(frozen=True)
+class Document:
+    """A file's text, the coded entries in that text, and what was left out or is in doubt."""
+
+    text: str
+    entries: tuple[Entry, ...] = ()
+    gaps: tuple[str, ...] = ()
+
+
+def read_document(name: str, data: bytes) -> Document:
+    return Document(read_record(name, data))
 
 
 def read_record(name: str, data: bytes) -> str:

@@ -23,7 +23,7 @@ from mdt.kb.memory import TABLES, Memory
 from mdt.llm.call import Model
 from mdt.orchestrator.services import Services
 from mdt.settings import Settings
-from mdt.settings.tables import ModelSettings
+from mdt.settings.models import ModelSettings
 
 PROMPTS = Path(__file__).parents[1] / "prompts"
 EXAMINER = Caller(
@@ -60,7 +60,7 @@ class Bench:
 
     @cached_property
     def _roles(self) -> dict[str, ModelSettings]:
-        return {"default": self.app.choices.default, **self.app.choices.roles}
+        return {"default": self.app.choices.models.default, **self.app.choices.models.roles}
 
     @property
     def name(self) -> str:

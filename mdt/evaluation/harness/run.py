@@ -89,7 +89,7 @@ class Run:
     @property
     def _at_once(self) -> int:
         """An embedded model takes one call at a time, so more would only stand in its queue."""
-        embedded = is_embedded(self.bench.app.choices.default.model)
+        embedded = is_embedded(self.bench.app.choices.models.default.model)
         return self.concurrency or (1 if embedded else AT_ONCE)
 
     def _meter(self, content: str) -> Meter:

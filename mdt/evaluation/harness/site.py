@@ -39,9 +39,9 @@ def each_model(settings: Settings, names: Sequence[str], examined: bool) -> list
     if not all(map(str.strip, names)):
         raise Problem("--model needs a model's name.")
     choices = Choices(settings)
-    known = {own.model: own for own in [*choices.roles.values(), choices.default]}
-    models = [known.get(n) or choices.default.model_copy(update={"model": n}) for n in names]
-    examiners = {r: _pinned(choices.roles.get(r, models[0])) for r in EXAMINERS if examined}
+    known = {own.model: own for own in [*choices.models.roles.values(), choices.models.default]}
+    models = [known.get(n) or choices.models.default.model_copy(update={"model": n}) for n in names]
+    examiners = {r: _pinned(choices.models.roles.get(r, models[0])) for r in EXAMINERS if examined}
     return [
         settings.model_copy(update={"model": own.model, "models": examiners | {"default": own}})
         for own in models

@@ -15,7 +15,7 @@ from mdt.llm.call import Call
 from mdt.llm.models import Models, is_toy
 from mdt.operations.doctor.check import Check
 from mdt.settings import Settings
-from mdt.settings.tables import ModelSettings
+from mdt.settings.models import ModelSettings
 
 LONGEST_WAIT = 60
 DOWNLOAD = "To download it now and try it: mdt doctor --download"
@@ -30,7 +30,7 @@ QUESTION = Call("default", "Reply in JSON.", Deidentified('Reply with {"ready": 
 
 async def checks(settings: Settings, download: bool) -> AsyncIterator[Check]:
     choices = Choices(settings)
-    roles = {"default": choices.default, **choices.roles}
+    roles = {"default": choices.models.default, **choices.models.roles}
     distinct: list[ModelSettings] = []
     for own in roles.values():
         distinct += [own] * (own not in distinct)
@@ -53,7 +53,9 @@ async def embedder(settings: Settings, download: bool) -> AsyncIterator[Check]:
 
     chosen: Embedder = LocalEmbedder()
     if settings.embedding:
-        chosen = EndpointEmbedder(_impatient(Choices(settings).connected(settings.embedding)))
+        chosen = EndpointEmbedder(
+            _impatient(Choices(settings).models.connected(settings.embedding))
+        )
     elif not (download or isinstance(try_to_load_from_cache(MINILM, "onnx/model.onnx"), str)):
         detail = f"{MINILM} (90 MB) will be downloaded for the first lesson or guideline."
         yield Check("embedder", "warn", detail, DOWNLOAD)
