@@ -1,8 +1,7 @@
 """What a case's thread should show: a pure function of its log."""
 
-import hashlib
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from mdt.bot.card import Card, split
 from mdt.bot.cards import notices

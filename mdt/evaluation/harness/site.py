@@ -8,7 +8,8 @@ from mdt.app.choices import Choices
 from mdt.case.values import Problem
 from mdt.evaluation.harness.meter import EXAMINERS
 from mdt.settings import Settings
-from mdt.settings.tables import Allowance, ModelSettings
+from mdt.settings.models import ModelSettings
+from mdt.settings.tables import Allowance
 
 # What makes a site's team its own. Any other setting, one added later included, has its default.
 OF_THE_TEAM = (
