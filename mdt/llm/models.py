@@ -27,7 +27,9 @@ def context_of(settings: ModelSettings) -> int:
 class Models:
     """Routes each call to its role's endpoint. `specialist` covers the seats without their own."""
 
-    STAFF = frozenset({"triage", "lead", "reviewer", "reflector", "clerk", "gatekeeper", "judge"})
+    STAFF = frozenset(
+        {"triage", "reader", "lead", "reviewer", "reflector", "clerk", "gatekeeper", "judge"}
+    )
 
     def __init__(self, default: ModelSettings, roles: Mapping[str, ModelSettings]) -> None:
         self._settings = {"default": default, **roles}
