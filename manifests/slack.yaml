@@ -9,7 +9,8 @@ features:
     always_online: false
   app_home:
     home_tab_enabled: true
-    messages_tab_enabled: false
+    messages_tab_enabled: true
+    messages_tab_read_only_enabled: true
   slash_commands:
     - command: /mdt
       description: Consult the team of AI specialists

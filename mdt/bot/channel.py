@@ -64,7 +64,8 @@ class Channel(Protocol):
 
     async def download(self, place: Place, upload: Upload) -> bytes: ...
 
-    def link(self, place: Place, ref: str) -> str: ...
+    def link(self, place: Place, ref: str, thread: str | None = None) -> str:
+        """The address of a message, which opens within its thread if that is given."""
 
 
 @dataclass(frozen=True)

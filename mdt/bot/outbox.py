@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import time
+import zlib
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
@@ -51,7 +52,8 @@ class Outbox:
                 except CaseNotFound:
                     case = None
                 wanted = posts(case, channel.room) if case else []
-            if not (post := next_post(wanted, sent, backoff.passed) or next_post(wanted, sent)):
+            linked = [_linked(post, place, channel, sent) for post in wanted]
+            if not (post := next_post(linked, sent, backoff.passed) or next_post(linked, sent)):
                 await self.log.mark_shown(case_id, len(case.log) if case else 0)
                 return
             is_new = post.key not in sent or sent[post.key].state == "sending"
@@ -136,6 +138,27 @@ class Outbox:
                 await save(replace(before, state="stuck" if before.ref else "gone"))
 
 
+@dataclass(frozen=True)
+class _Linked(Post):
+    @property
+    def edition(self) -> str:
+        links = [s.link for s in self.card.sections if s.post] if self.card else []
+        return super().edition + "".join(f" {zlib.crc32(link.encode())}" for link in links)
+
+
+def _linked(post: Post, place: Place, channel: Channel, sent: Mapping[str, Sent]) -> Post:
+    """The post with a link in each section that names another post, once that one is sent."""
+    if not post.card or not any(section.post for section in post.card.sections):
+        return post
+    sections = tuple(
+        replace(section, link=channel.link(place, ref, sent[STATUS].ref))
+        if section.post in sent and (ref := sent[section.post].ref)
+        else section
+        for section in post.card.sections
+    )
+    return _Linked(**vars(post) | {"card": replace(post.card, sections=sections)})
+
+
 async def _woken_before(moment: float, woken: asyncio.Event) -> bool:
     if (wait := moment - time.monotonic()) <= 0:
         return False
@@ -169,7 +192,10 @@ def next_post(
         return replace(wanted[0], priority=min(post.priority for post in (wanted[0], *new)))
     keys = {post.key for post in wanted}
     unwanted = [
-        k for k, known in sent.items() if k not in keys and known.state in ("sent", "sending")
+        key
+        for key, known in sent.items()
+        if key not in keys and known.state in ("sent", "sending")
+        if not wanted or key.partition("+")[0] in keys
     ]
     removals = [Post(key, None) for key in sorted(unwanted, key=lambda key: key == STATUS)]
     warnings = [post for post in changed if post.key != STATUS and post.card and post.card.banners]

@@ -42,6 +42,8 @@ METHODS = {
     "users_info": "users:read",
     "views_open": "",
     "views_publish": "",
+    "views_push": "",
+    "views_update": "",
 }
 EVENTS = {
     "app_home_opened": "",

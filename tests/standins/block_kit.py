@@ -20,7 +20,9 @@ def check(blocks, most=50):
             case "text" | "link":
                 _require(node["text"])
             case "button":
-                _require(len(node["text"]["text"]) <= 75 and 0 < len(node["value"]) <= 2000)
+                _require(
+                    len(node["text"]["text"]) <= 75 and 0 < len(node.get("value", " ")) <= 2000
+                )
             case "actions":
                 actions = [element["action_id"] for element in node["elements"]]
                 _require(0 < len(actions) == len(set(actions)) <= 25)
@@ -48,11 +50,20 @@ def nodes(value):
 
 
 def words(blocks):
-    shown = (block for block in blocks if block["type"] != "actions")
-    return "\n".join(
+    texts = (
         "".join(node["text"] for node in nodes(block) if isinstance(node.get("text"), str))
-        for block in shown
+        for block in blocks
+        if block["type"] != "actions"
     )
+    return "\n".join(filter(None, texts))
+
+
+def buttons(blocks):
+    return {node["text"]["text"]: node for node in nodes(blocks) if node.get("type") == "button"}
+
+
+def values(blocks, kind, name):
+    return tuple(node[name] for node in nodes(blocks) if node.get("type") == kind)
 
 
 def _require(holds):

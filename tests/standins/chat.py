@@ -29,6 +29,11 @@ class Post:
     text: str
     buttons: dict = field(default_factory=dict)
     file: bytes | None = None
+    mentions: tuple = ()
+    """The ids of those whom it notifies by name."""
+    broadcast: bool = False
+    """It shows in the open channel as well as in its thread."""
+    links: tuple = ()
 
 
 @dataclass
@@ -39,3 +44,6 @@ class Shown:
     fields: dict | None = None
     errors: dict = field(default_factory=dict)
     view: object = None
+    buttons: dict = field(default_factory=dict)
+    """A chat's `press` takes this in place of a post."""
+    channel: str = ""

@@ -27,7 +27,7 @@ class SlackStandIn:
         self.users, self.channels, self.groups = {}, {}, {}
         self.messages = defaultdict(dict)
         self.files, self.triggers, self.views, self.homes = {}, set(), {}, {}
-        self.calls, self.whispers = [], []
+        self.calls, self.whispers, self.updated = [], [], {}
         self.throttled = 0
         self.socket, self.acks = None, {}
         self._busy_until = defaultdict(float)
@@ -151,10 +151,15 @@ class SlackStandIn:
         return _page("messages", [root, *recent], **paging)
 
     def chat_postMessage(self, channel, blocks, **fields):
-        self._channel(channel, writing=True)
         check(blocks)
+        if channel in self.users:
+            self.whispers.append((channel, blocks))
+            return {"ts": self.stamp()}
+        self._channel(channel, writing=True)
         kept = {k: fields.get(k) for k in ("text", "thread_ts", "username", "icon_emoji")}
         author = {"subtype": "bot_message"} if kept["username"] else {"user": BOT}
+        if fields.get("reply_broadcast"):
+            author["subtype"] = "thread_broadcast"
         # A deleted message stays as a thread's root only while it has replies.
         roots = (m.get("thread_ts", ts) for ts, m in self.messages[channel].items())
         if kept["thread_ts"] not in self.messages[channel] and kept["thread_ts"] not in roots:
@@ -187,6 +192,13 @@ class SlackStandIn:
             raise Refused("invalid_trigger_id")
         check_view(view)
         self.views[trigger_id] = view | {"id": f"V{next(self._serial)}"}
+
+    def views_push(self, trigger_id, view):
+        self.views_open(trigger_id, view)
+
+    def views_update(self, view_id, view):
+        check_view(view)
+        self.updated[view_id] = view | {"id": view_id}
 
     def views_publish(self, user_id, view):
         check_view(view)

@@ -10,7 +10,7 @@ from urllib.parse import urlencode
 
 import aiohttp
 
-from tests.standins.block_kit import check, check_view, nodes, words
+from tests.standins.block_kit import buttons, check, values, words
 from tests.standins.chat import CLINIC, USERS, WARD, Post, Shown
 from tests.standins.slack import APP_TOKEN, BOT, BOT_ID, BOT_TOKEN, SECRET, TEAM, SlackStandIn
 
@@ -59,12 +59,27 @@ class SlackChat:
         return await self._interact("slash_commands", user, body)
 
     async def press(self, user, post, label):
+        """`post` is one of the bot's posts, or a private card that was `Shown`."""
         action = post.buttons[label] | {"action_ts": self.api.stamp()}
         body = {"type": "block_actions", "user": {"id": user.id}, "actions": [action]}
-        message = self.api.messages[post.channel].get(post.id, {})
-        return await self._interact(
-            "interactive", user, body | {"channel": {"id": post.channel}, "message": message}
-        )
+        container = {"type": "message", "channel_id": post.channel}
+        if isinstance(post, Post):
+            body["message"] = self._as_read(post.channel, post.id)
+            container |= {"message_ts": post.id, "is_ephemeral": False}
+        elif post.view and post.view.get("type") == "modal":
+            container = {"type": "view", "view_id": post.view["id"]}
+            body |= {"container": container, "view": post.view}
+            return await self._interact("interactive", user, body)
+        else:
+            container |= {"message_ts": self.api.stamp(), "is_ephemeral": True}
+        body |= {"container": container, "channel": {"id": post.channel}}
+        return await self._interact("interactive", user, body)
+
+    def _as_read(self, channel, ts):
+        """A first message that has replies has a `thread_ts` of its own."""
+        messages = self.api.messages[channel]
+        has_replies = any(m.get("thread_ts") == ts for m in messages.values())
+        return messages.get(ts, {}) | ({"thread_ts": ts} if has_replies else {})
 
     async def submit(self, user, form, values, files=None):
         state = {}
@@ -134,8 +149,11 @@ class SlackChat:
                 channel,
                 m.get("username", "").removesuffix(" (AI)"),
                 words(m.get("blocks", [])),
-                {n["text"]["text"]: n for n in nodes(m.get("blocks")) if n.get("type") == "button"},
+                buttons(m.get("blocks")),
                 self.api.files.get(m["files"][0]["id"]) if "files" in m else None,
+                values(m.get("blocks"), "user", "user_id"),
+                m.get("subtype") == "thread_broadcast",
+                values(m.get("blocks"), "link", "url"),
             )
             for m in self.api.messages[channel].values()
             if m.get("thread_ts") == thread and (m.get("bot_id") == BOT_ID or m.get("user") == BOT)
@@ -144,6 +162,17 @@ class SlackChat:
     def told(self, user):
         """All that has been said to one person about their messages and reactions."""
         return "\n".join(words(blocks) for who, blocks in self.api.whispers if who == user.id)
+
+    def offered(self, user):
+        """The last private card that one person was shown in a channel, to press its buttons."""
+        sent = next(
+            arguments
+            for method, arguments in reversed(self.api.calls)
+            if method == "chat.postEphemeral" and arguments["user"] == user.id
+        )
+        return Shown(
+            words(sent["blocks"]), buttons=buttons(sent["blocks"]), channel=sent["channel"]
+        )
 
     def acknowledged(self, channel, id):
         return bool(self.api.messages[channel][id].get("reactions"))
@@ -186,9 +215,11 @@ class SlackChat:
         ack = await self.deliver(kind, body | {"trigger_id": trigger, "team_id": TEAM}) or {}
         if "blocks" in ack:
             check(ack["blocks"])
-        view = ack.get("view") or self.api.views.get(trigger) or {"blocks": ack.get("blocks", [])}
+        open_view = body.get("view", {}).get("id")
         if "view" in ack:
-            check_view(view)
+            self.api.views_update(open_view, ack["view"])
+        view = self.api.updated.pop(open_view, None) or self.api.views.get(trigger)
+        view = view or {"blocks": ack.get("blocks", [])}
         whispered = [
             b for who, blocks in self.api.whispers[heard:] if who == user.id for b in blocks
         ]
@@ -198,7 +229,9 @@ class SlackChat:
             for block in view["blocks"]
             if block["type"] == "input"
         }
-        return Shown(words(view["blocks"] + whispered), fields or None, ack.get("errors", {}), view)
+        shown, errors = view["blocks"] + whispered, ack.get("errors", {})
+        channel = body.get("channel_id") or body.get("channel", {}).get("id", "")
+        return Shown(words(shown), fields or None, errors, view, buttons(shown), channel)
 
 
 def _escaped(text):

@@ -1,5 +1,6 @@
 """A card as Block Kit. Text goes only where Slack reads no markup: rich_text and plain_text."""
 
+import re
 import unicodedata
 
 from mdt.bot.card import Button, Card, Section
@@ -8,11 +9,14 @@ from mdt.bot.slack import Json
 
 ROOM = 8000
 """Slack refuses a message's blocks at about 13,000 characters in all."""
+USER_ID = re.compile(r"[UW][A-Z0-9]+")
 
 
 def message(card: Card) -> Json:
     """`text` is what a notification shows, and is the one part that Slack reads as markup."""
     notice = card.notice.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+    if user := _mentioned(card):
+        notice = f"<@{user}> {notice}"
     return {"text": notice, "blocks": blocks(card), "parse": "none"}
 
 
@@ -25,13 +29,15 @@ def persona(card: Card) -> Json:
 
 def blocks(card: Card) -> list[Json]:
     found = [_rich([_run(card.title, bold=True)])] if card.title else []
-    found += _small(card.byline)
+    found += _small(card.heading)  # An edit may drop the name that the post was made under.
+    if user := _mentioned(card):
+        found.append(_rich([{"type": "user", "user_id": user}]))
     if card.banners:
         found.append(_rich([_run("\n".join(card.banners))], "rich_text_quote"))
     found += map(_section, card.sections)
     found += _small(card.footer)
     if card.buttons:
-        found.append({"type": "actions", "elements": [*map(_button, card.buttons)]})
+        found.append({"type": "actions", "elements": _buttons(card.buttons)})
     return found or [_rich([_run("…")])]
 
 
@@ -60,7 +66,22 @@ def _small(text: str) -> list[Json]:
     return [{"type": "context", "elements": [plain(text)]}] if text else []
 
 
-def _button(button: Button) -> Json:
-    label = plain(button.label, 75) | {"emoji": True}
-    element = {"type": "button", "text": label, "action_id": button.action, "value": button.value}
-    return element | ({"style": button.style} if button.style else {})
+def _mentioned(card: Card) -> str | None:
+    """The id of the person to notify. Someone who acted from the terminal has none in Slack."""
+    return card.mention.id if card.mention and USER_ID.fullmatch(card.mention.id) else None
+
+
+def _buttons(buttons: tuple[Button, ...]) -> list[Json]:
+    """Slack wants each button's id to differ, so a repeated action has its position after a #."""
+    elements: list[Json] = []
+    for position, button in enumerate(buttons):
+        repeated = any(earlier.action == button.action for earlier in buttons[:position])
+        element = {
+            "type": "button",
+            "text": plain(button.label, 75) | {"emoji": True},
+            "action_id": f"{button.action}#{position}" if repeated else button.action,
+            "value": button.value,
+            "style": button.style,
+        }
+        elements.append({name: value for name, value in element.items() if value})
+    return elements

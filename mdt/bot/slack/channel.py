@@ -9,7 +9,7 @@ import aiohttp
 from slack_sdk.errors import SlackRequestError
 
 from mdt.bot.card import Card
-from mdt.bot.channel import File, ThreadGone, Unavailable, Undeliverable
+from mdt.bot.channel import File, Refused, ThreadGone, Unavailable, Undeliverable
 from mdt.bot.slack import Json
 from mdt.bot.slack.blocks import ROOM, message, persona
 from mdt.bot.slack.client import Client, pages
@@ -19,6 +19,7 @@ from mdt.case.values import Person, Place, Problem
 from mdt.chart.readers import MAX_BYTES
 
 GONE = ("message_not_found", "thread_not_found", "file_not_found", "file_deleted")
+NO_PREVIEWS: Json = {"unfurl_links": False, "unfurl_media": False}
 CLOCK_SKEW = 300
 DOWNLOAD_WAITS = (1, 2, 4, 8, 16, 0)
 
@@ -40,8 +41,8 @@ class SlackChannel:
         posted = await self.client.chat_postMessage(
             channel=place.channel,
             thread_ts=thread,
-            unfurl_links=False,
-            unfurl_media=False,
+            reply_broadcast=True if thread and what.broadcast else None,
+            **NO_PREVIEWS,
             **body | persona(what),
         )
         is_adrift = posted["message"] and "thread_ts" not in posted["message"]
@@ -110,7 +111,15 @@ class SlackChannel:
                 raise
 
     async def tell(self, place: Place, person: Person, card: Card) -> None:
-        raise NotImplementedError
+        """Sends a direct message, which notifies and stays, or else whispers in the channel.
+
+        A card with buttons is always whispered, since a button acts in the channel that it is in.
+        """
+        if not card.buttons:
+            with suppress(Undeliverable, Refused):
+                await self.client.chat_postMessage(channel=person.id, **NO_PREVIEWS | message(card))
+                return
+        await self.client.chat_postEphemeral(channel=place.channel, user=person.id, **message(card))
 
     async def download(self, place: Place, upload: Upload) -> bytes:
         for wait in DOWNLOAD_WAITS:
@@ -122,9 +131,10 @@ class SlackChannel:
                 await asyncio.sleep(wait)
         raise Problem("Slack did not hand it over. Attach it again, or paste its text.")
 
-    def link(self, place: Place, ref: str) -> str:
+    def link(self, place: Place, ref: str, thread: str | None = None) -> str:
         workspace = self.identity.get("url") or "https://slack.com/"
-        return f"{workspace}archives/{place.channel}/p{ref.replace('.', '')}"
+        address = f"{workspace}archives/{place.channel}/p{ref.replace('.', '')}"
+        return f"{address}?thread_ts={thread}&cid={place.channel}" if thread else address
 
     async def _upload(self, place: Place, thread: str | None, file: File) -> str:
         try:

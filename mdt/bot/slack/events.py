@@ -3,7 +3,7 @@
 from contextlib import suppress
 from dataclasses import dataclass
 
-from mdt.bot.card import note
+from mdt.bot.card import Card, note
 from mdt.bot.channel import Unavailable, Undeliverable
 from mdt.bot.handlers import lookups, messages, outcomes
 from mdt.bot.handlers.context import BotContext
@@ -66,7 +66,7 @@ class Events:
             if written.get("bot_id") or not user:
                 await messages.alert_only(self.bot, case_id, message)
                 return
-            await self._hear(channel, user, case_id, message)
+            await self._hear(channel, thread, user, case_id, message)
             if any(part.get("is_share") for part in written.get("attachments", ())):
                 raise Problem(FORWARDED)
         except Problem as problem:
@@ -97,10 +97,14 @@ class Events:
             body = [block for card in cards for block in (*blocks(card), {"type": "divider"})]
             await self.client.views_publish(user_id=user, view={"type": "home", "blocks": body})
 
-    async def _hear(self, channel: str, user: str, case_id: int, message: Message) -> None:
-        if await messages.on_message_from(
-            self.bot, self.access.caller(user, channel), case_id, message
-        ):
+    async def _hear(
+        self, channel: str, thread: str | None, user: str, case_id: int, message: Message
+    ) -> None:
+        writer = self.access.caller(user, channel)
+        answer: Card | bool = await messages.on_message_from(self.bot, writer, case_id, message)
+        if isinstance(answer, Card):
+            await whisper(self.client, channel, user, thread, answer)
+        if answer:
             with suppress(Unavailable, Undeliverable):
                 await self.client.reactions_add(channel=channel, timestamp=message.id, name="eyes")
 

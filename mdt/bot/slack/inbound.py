@@ -1,6 +1,7 @@
 """What a person wrote in Slack, as plain text and files."""
 
 import re
+from datetime import UTC, datetime
 
 from mdt.bot.handlers.messages import Message
 from mdt.bot.slack import Json
@@ -22,6 +23,7 @@ def read_message(message: Json, bot_user: str, version: float | None = None) -> 
         version=float(message.get("edited", {}).get("ts", version or 0)),
         mention=bool(mention.search(text)),
         uploads=uploads_of(message),
+        written=datetime.fromtimestamp(float(message["ts"]), UTC),
     )
 
 

@@ -9,7 +9,7 @@ from slack_bolt.async_app import AsyncAck
 from mdt.bot.card import Card, Form, Mistake, note, split
 from mdt.bot.channel import Unavailable, Undeliverable
 from mdt.bot.handlers import routes
-from mdt.bot.handlers.context import BotContext, Press
+from mdt.bot.handlers.context import BotContext, Press, Response
 from mdt.bot.handlers.lookups import HELP
 from mdt.bot.handlers.opening import with_any_alert
 from mdt.bot.slack import Json
@@ -50,20 +50,45 @@ class Interactions:
 
     async def button(self, ack: AsyncAck, body: Json) -> None:
         await ack()
-        user, channel, action = body["user"]["id"], body["channel"]["id"], body["actions"][0]
-        thread = body.get("message", {}).get("thread_ts")
-        key = f"slack press {user} {action.get('action_ts') or body['trigger_id']}"
+        if "view" in body:
+            await self._button_in_modal(body)
+            return
+        user, channel = body["user"]["id"], body["channel"]["id"]
+        container, under = body.get("container", {}), body.get("message", {})
+        post = (
+            None if container.get("is_ephemeral") else container.get("message_ts", under.get("ts"))
+        )
+        thread = under.get("thread_ts") or container.get("thread_ts")
         try:
-            caller = await self.access.caller(user, channel, present=False)
-            press = Press(caller, action.get("value", ""), key=key)
-            if shown := await routes.act(self.bot, action["action_id"], press):
+            if shown := await self._press(body, channel, post):
                 await self.client.views_open(
                     trigger_id=body["trigger_id"], view=modal(shown, channel)
                 )
         except (Problem, Unavailable, Undeliverable) as error:
-            told = await whisper(self.client, channel, user, thread, note(_words(error)))
+            # A first message with replies has a thread_ts too, but is pressed in the channel.
+            where = None if thread == post else thread
+            told = await whisper(self.client, channel, user, where, note(_words(error)))
             if isinstance(error, Unavailable) and not told:
                 raise  # Unacknowledged, the press is shown by Slack itself to have failed.
+
+    async def _button_in_modal(self, body: Json) -> None:
+        """The answer takes the modal's place. A refusal goes on top of it, and can be closed."""
+        view = body["view"]
+        channel = json.loads(view["private_metadata"])["channel"]
+        try:
+            shown = await self._press(body, channel, None) or note("Done.")
+        except (Problem, Unavailable, Undeliverable) as error:
+            refusal = modal(note(_words(error)), channel)
+            await self.client.views_push(trigger_id=body["trigger_id"], view=refusal)
+        else:
+            await self.client.views_update(view_id=view["id"], view=modal(shown, channel))
+
+    async def _press(self, body: Json, channel: str, post: str | None) -> Response:
+        user, action = body["user"]["id"], body["actions"][0]
+        key = f"slack press {user} {action.get('action_ts') or body['trigger_id']}"
+        caller = await self.access.caller(user, channel, present=False)
+        press = Press(caller, action.get("value", ""), key=key, post=post)
+        return await routes.act(self.bot, action["action_id"].partition("#")[0], press)
 
     async def form(self, ack: AsyncAck, body: Json) -> None:
         """Whatever goes wrong is shown in the form, which keeps what was typed."""
@@ -72,7 +97,8 @@ class Interactions:
         values, uploads = submitted(view)
         try:
             caller = await self.access.caller(body["user"]["id"], origin["channel"])
-            press = Press(caller, origin["value"], values, uploads, f"slack form {view['id']}")
+            key = f"slack form {view['id']} {origin.get('form', '')}".strip()
+            press = Press(caller, origin["value"], values, uploads, key)
             shown = await routes.act(self.bot, view["callback_id"], press)
         except (Problem, Unavailable) as error:
             field = error.field if isinstance(error, Mistake) else ""
@@ -88,9 +114,10 @@ class Interactions:
 async def whisper(client: Client, channel: str, user: str, thread: str | None, card: Card) -> bool:
     """Shown to one person. Failing to say it must not make Slack send their input again."""
     with suppress(Unavailable, Undeliverable):
-        await client.chat_postEphemeral(
-            channel=channel, user=user, thread_ts=thread, **message(card)
-        )
+        for part in split(card, ROOM):
+            await client.chat_postEphemeral(
+                channel=channel, user=user, thread_ts=thread, **message(part)
+            )
         return True
     return False
 

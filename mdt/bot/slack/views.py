@@ -1,6 +1,7 @@
 """Forms and cards as Slack's modals, and a submitted modal as values."""
 
 import json
+import secrets
 
 from mdt.bot.card import Card, Field, Form, Section, lines, split
 from mdt.bot.slack import Json
@@ -18,12 +19,19 @@ def modal(shown: Card | Form, channel: str) -> Json:
     if isinstance(shown, Card):
         title = shown.persona.title if shown.persona else "MDT"
         body = [block for part in split(shown, ROOM) for block in blocks(part)]
-        return {"type": "modal", "title": plain(title, 24), "blocks": body}
+        return {
+            "type": "modal",
+            "private_metadata": json.dumps({"channel": channel}),
+            "title": plain(title, 24),
+            "blocks": body,
+        }
     intro = blocks(Card(sections=(Section("", shown.intro),))) if shown.intro else []
+    # A modal keeps its id when one form follows another in it, so each form has its own.
+    origin = {"channel": channel, "value": shown.value, "form": secrets.token_hex(4)}
     return {
         "type": "modal",
         "callback_id": shown.action,
-        "private_metadata": json.dumps({"channel": channel, "value": shown.value}),
+        "private_metadata": json.dumps(origin),
         "title": plain(shown.title, 24),
         "submit": plain(shown.submit, 24),
         "blocks": intro + [block for field in shown.fields for block in _inputs(field)],
