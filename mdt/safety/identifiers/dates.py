@@ -1,7 +1,7 @@
 """Finding dates, in the ways that people write them, and telling birth dates from others."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from datetime import date
 from functools import cache
 from typing import NamedTuple
@@ -54,6 +54,13 @@ class Reading(NamedTuple):
     order: str = ""
 
 
+class Mention(NamedTuple):
+    start: int
+    end: int
+    readings: tuple[Reading, ...]
+    is_birth: bool
+
+
 Found = tuple[re.Match[str], list[Reading]]
 
 
@@ -94,8 +101,85 @@ def numeric(text: str, today: date) -> Iterator[Found]:
         if len(found[2]) == 4:
             if found[0] != "1/2000" and not is_amount(found):
                 yield found, [Reading(int(found[2]), int(found[1]), None)]
+        elif year := _year_of_pair(found, today):
+            yield found, [Reading(year, int(found[1]), None)]
         elif _is_day_and_month(found):
             yield found, either_way(None, int(found[1]), int(found[2]))
+
+
+def _is_count(found: re.Match[str]) -> bool:
+    """Whether the words around a pair of numbers make it a score, a dose or a fraction."""
+    clause = re.split(r"[.;] ", before(found, 60))[-1], re.split(r"[.;\n]", after(found))[0]
+    is_followed = pattern(r" (?:{series}|{counted})\b").match(after(found))
+    is_tallied = pattern(r"\b{tally}\b").search(" ".join(clause))
+    return bool(is_followed or is_tallied) or is_amount(found) or _is_series(found)
+
+
+def _year_of_pair(found: re.Match[str], today: date) -> int | None:
+    """The year, if a pair such as 4/81 is a month and a year that has begun."""
+    month, digits = int(found[1]), int(found[2])
+    year = today.year - (today.year - digits) % 100
+    # 3/12, 2/52 and 8/40 are lengths of time, and 6/60 is a visual acuity.
+    if len(found[2]) < 2 or not 1 <= month <= 12 or today.year - year > 60 or _is_count(found):
+        return None
+    is_padded = found[1].startswith("0")
+    # German writes a day with dots, so its strokes are for months.
+    nearby = found.string[max(0, found.start() - 200) : found.end() + 200]
+    if len(set(pattern(r"\b{german}\b").findall(nearby))) > 1 or _is_led_in_german(found):
+        is_staged = re.search(r"\d[a-c]? ?\($", before(found))
+        is_grade = digits in (10, 12, 15) and not (is_padded or _is_led_in_german(found))
+        return None if is_staged or is_grade else year
+    is_led = pattern(r"\b(?:{month_label}|{event})[ :(]{1,2}$").search(before(found))
+    if digits > 31:
+        return year if is_led or is_padded or before(found).endswith("(") else None
+    return year if digits > 12 and digits != 24 and before(found).endswith(" in ") else None
+
+
+def _is_led_in_german(found: re.Match[str]) -> bool:
+    is_before = pattern(r"\b{german_since}:? $").search(before(found))
+    return bool(is_before or pattern(r"\)?,? {german_since}\b").match(after(found)))
+
+
+def _fitting(text: str, sure: list[Mention], today: date) -> Iterator[Mention]:
+    """Pairs such as 4/1 that are dates only because of "today", or of the dates beside them."""
+    days = {(r.month, r.day, r.order) for m in sure if not m.is_birth for r in m.readings if r.day}
+    for found in pattern(_SHORT).finditer(text):
+        if len(found[2]) == 4 or _is_count(found):
+            continue
+        top, bottom = int(found[1]), int(found[2])
+        readings = tuple(filter(_exists, either_way(None, top, bottom)))
+        is_today = pattern(r"\b{day_word}[ ,:(]{1,2}$").search(before(found)) is not None
+        is_plain = not _is_fraction(top, bottom)
+        is_entry = not before(found).strip("-•* ") and after(found).startswith((":", " -"))
+        is_event = pattern(r"\b{event}[ :(]{1,2}$").search(before(found)) is not None
+        is_now = _is_near(readings, {(today.month, today.day, "")}, 1)
+        is_beside = _is_near(readings, days, _NEAR_DAYS)
+        # "Headache today 7/10" is a score, whatever the date.
+        is_scored = bottom in (5, 10) and re.search(r"\w \w+\W+$", before(found))
+        if is_today and not is_scored:
+            fits = is_plain or is_now or is_beside
+        else:
+            fits = is_beside and (is_plain or is_entry or is_event)
+        if readings and fits:
+            yield Mention(*found.span(), readings, False)
+
+
+def _is_near(readings: Iterable[Reading], days: Iterable[tuple[int, int, str]], most: int) -> bool:
+    """Whether a reading is within `most` days of a month and day written in the same order."""
+    for reading in readings:
+        for month, day, order in days:
+            apart = abs(date(2000, reading.month, reading.day or 1) - date(2000, month, day)).days
+            is_alike = not (order and reading.order) or order == reading.order
+            if is_alike and min(apart, 366 - apart) <= most:
+                return True
+    return False
+
+
+def _is_fraction(top: int, bottom: int) -> bool:
+    """Whether the pair is also a likely fraction, dose or length of time."""
+    is_part = top <= bottom and (bottom <= 10 or bottom in (12, 15, 20, 24, 30))
+    is_span = (top, bottom) in ((10, 7), (14, 7), (24, 7), (18, 12), (24, 12))
+    return is_part or is_span or top % 5 == bottom % 5 == 0
 
 
 def either_way(year: int | None, first: int, second: int) -> list[Reading]:
@@ -114,14 +198,7 @@ def _is_series(found: re.Match[str]) -> bool:
 def _is_unannounced_date(found: re.Match[str]) -> bool:
     """OGD 3/11 and hold expires 10/27, but not CT 6/12, steroids for 14/7 or PHQ 9/27."""
     top, bottom = int(found[1]), int(found[2])
-    is_fraction = top <= bottom and (bottom <= 10 or bottom in (12, 15, 20, 24, 30))
-    is_dose = top % 5 == bottom % 5 == 0
-    if (
-        is_fraction
-        or is_dose
-        or found[0] in ("10/7", "14/7", "24/7", "18/12", "24/12")
-        or _is_series(found)
-    ):
+    if _is_fraction(top, bottom) or _is_series(found):
         return False
     lead = before(found, 48)
     if max(top, bottom) > 12 and bottom not in (7, 12) and _is_in_prose(found):
@@ -277,13 +354,8 @@ def _year(found: re.Match[str]) -> int | None:
 
 # With no label, a date must be this many years old to be taken for a birth date.
 _ADULT = 18
-
-
-class Mention(NamedTuple):
-    start: int
-    end: int
-    readings: tuple[Reading, ...]
-    is_birth: bool
+# A bare pair of numbers fits beside a date that is no more than this many days away.
+_NEAR_DAYS = 14
 
 
 def mentions(text: str, today: date) -> list[Mention]:
@@ -301,6 +373,7 @@ def mentions(text: str, today: date) -> list[Mention]:
         # A bare year stays, unless it gives away an age over 89.
         if today.year - int(found[0]) > 90 and is_birth(found) and not is_amount(found):
             dates.append(Mention(*found.span(), (Reading(int(found[0]), 1, 1),), True))
+    dates += list(_fitting(text, dates, today))
     cells = set(birth_cells(text))
     dates = [m._replace(is_birth=True) if m.start in cells else m for m in dates]
     taken = bytearray(len(text))

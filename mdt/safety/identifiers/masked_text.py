@@ -1,7 +1,7 @@
 """A text from which identifiers are struck out, so that later rules do not read them again."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 _KINDS = ("NAME", "PLACE", "ADDRESS", "BED", "NUMBER", "PHONE", "EMAIL", "URL")
@@ -27,7 +27,8 @@ class Span(NamedTuple):
 
 
 class MaskedText:
-    def __init__(self, text: str) -> None:
+    def __init__(self, text: str, keeps: Callable[[int, int], bool] | None = None) -> None:
+        self._keeps = keeps
         self.spans: list[Span] = []
         # Word processors put in spaces and hyphens that only look like the plain ones.
         plain = re.sub(r"[\xa0\u2000-\u200b\u202f]", " ", text)
@@ -42,6 +43,8 @@ class MaskedText:
         taken = bytearray(len(self.text))
         fresh = []
         for span in spans:
+            if self._keeps and self._keeps(span.start, span.end):
+                continue
             if not any(taken[span.start : span.end]):
                 taken[span.start : span.end] = b"\1" * (span.end - span.start)
                 fresh.append(span)

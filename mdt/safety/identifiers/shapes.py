@@ -1,7 +1,7 @@
 """The identifiers that a label or their own shape gives away."""
 
 import re
-from collections.abc import Iterator, MutableMapping
+from collections.abc import Callable, Iterator, MutableMapping
 
 from mdt.case.values import now
 from mdt.safety.identifiers import numbers, timeline
@@ -10,9 +10,11 @@ from mdt.safety.identifiers.links import links
 from mdt.safety.identifiers.masked_text import PLACEHOLDER, MaskedText, Span
 
 
-def without_shapes(text: str, entries: MutableMapping[str, str]) -> MaskedText:
+def without_shapes(
+    text: str, entries: MutableMapping[str, str], keeps: Callable[[int, int], bool] | None = None
+) -> MaskedText:
     """The surest rule goes first, and the next sees what it left. Dates are added to `entries`."""
-    page = MaskedText(text)
+    page = MaskedText(text, keeps)
     page.mask(_placed(text))
     page.mask(links(page.text))
     page.mask(numbers.labelled(page.text))
