@@ -10,9 +10,9 @@ import unicodedata
 from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
-Assertion = Literal["current", "negated", "historical", "hypothetical", "relative"]
+from mdt.case.values import Assertion
 
 REACH = 300
 _FULL_STOP = r"[.!?](?=\s|$)(?<!\be\.g.)(?<!\bi\.e.)(?<!\bvs.)(?<!\b[dm]r.)(?<!approx.)|\n"
@@ -52,15 +52,15 @@ def assertion(text: str, start: int, end: int, *, measured: bool = False) -> Ass
     earlier, later = fold(text[max(0, start - REACH) : start]), fold(text[end : end + REACH])
     before, after = re.split(_CLAUSE_END, earlier)[-1], re.split(_CLAUSE_END, later, maxsplit=1)[0]
     if not measured and _negated(before, fold(text[start:end]), after):
-        return "negated"
+        return "absent"
     relative = _open("relative", before, until="patient") or _cue("relative_after").match(after)
     if relative and not _cue("just_now_after").match(after):
         return "relative"
     topic = not measured and _topic(earlier + " " + later, before, after)
     if topic or _supposed(earlier, before) or _cue("lesson_after").search(later):
-        return "hypothetical"
+        return "planned"
     if _cue("present_after").match(after):
-        return "current"
+        return "present"
     past = (
         _dated(before, after)
         or _over(later, "resolved")
@@ -69,7 +69,7 @@ def assertion(text: str, start: int, end: int, *, measured: bool = False) -> Ass
             not measured and (_listed(earlier, before) or _recovered(earlier, before, after, later))
         )
     )
-    return "historical" if past else "current"
+    return "past" if past else "present"
 
 
 def _negated(before: str, said: str, after: str) -> bool:

@@ -6,10 +6,11 @@
 import re
 import tomllib
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
+from mdt.case.values import Entry
 from mdt.chart.assertion import assertion, fold
 from mdt.chart.numerals import Figures
 
@@ -53,17 +54,77 @@ def latest(text: str) -> dict[str, Reading]:
         if reading.name in present:
             continue
         meant = assertion(text, reading.start, reading.end, measured=True)
-        if meant == "current" and not _marked_older(text, reading):
+        if meant == "present" and not _marked_older(text, reading):
             present[reading.name] = reading
-        elif meant == "current" or (reading.name == "age" and meant == "historical"):
+        elif meant == "present" or (reading.name == "age" and meant == "past"):
             older.setdefault(reading.name, reading)
     return older | present
 
 
 def _marked_older(text: str, reading: Reading) -> bool:
-    before = fold(text[max(0, reading.start - 40) : reading.end])
-    after = fold(text[reading.end : reading.end + 30])
-    return bool(_pattern("older_before").search(before) or _pattern("older_after").match(after))
+    return said_to_be_older(text, reading.start, reading.end) is not None
+
+
+def said_to_be_older(text: str, start: int, end: int) -> Literal["surely", "perhaps"] | None:
+    """Whether the words round a value put it in the past: "on admission" surely, "was" perhaps."""
+    before, after = fold(text[max(0, start - 40) : end]), fold(text[end : end + 30])
+    older = _pattern("older_before")
+    if _pattern("older_after").match(after):
+        return "surely"
+    if not older.search(before):
+        return None
+    return "surely" if older.search(_pattern("only_past_tense").sub("is", before)) else "perhaps"
+
+
+def from_entry(entry: Entry) -> Reading | None:
+    """A coded result in its measure's unit, or None if it is of no measure that the rules know."""
+    name = _codes().get(entry.loinc) or _measure_named(entry.name)
+    if name is None or entry.value is None:
+        return None
+    measure = _data()["measures"][name]
+    units = {fold(measure["unit"]): 1, **measure.get("units", {})}
+    unit = _plain_unit(entry.unit)
+    if unit not in units and (
+        unit == "%" or (unit and "units" in measure and "guess" not in measure)
+    ):
+        return None
+    if unit not in units:
+        guesses = (unit for below, unit in measure.get("guess", ()) if entry.value < below)
+        unit = next(guesses, fold(measure["unit"]))
+    value = _converted(entry.value, units[unit])
+    possible = measure["range"][0] <= value <= measure["range"][1]
+    return Reading(name, value, measure["unit"], entry.start, entry.end) if possible else None
+
+
+def creatinine_clearance(age: float, weight: float, creatinine: float, female: bool) -> float:
+    """In mL/min, by Cockcroft and Gault (1976), from a creatinine in µmol/L."""
+    return (140 - age) * weight / (72 * creatinine / 88.4) * (0.85 if female else 1)
+
+
+@lru_cache(maxsize=1024)
+def _measure_named(name: str) -> str | None:
+    """The measure whose label a record's name for a test starts with, specimen and method apart."""
+    plain = fold(name)
+    if _pattern("other_test").search(plain):
+        return None
+    label = _label_pattern().match(_pattern("test_prefix").sub("", plain))
+    return _labels()[label[0]] if label else None
+
+
+def _plain_unit(written: str) -> str:
+    """A unit as `observations.toml` spells it, from UCUM's spelling or a laboratory's."""
+    unit = re.sub(r"[\s\[\]]|\{.*?\}", "", fold(written))
+    return str(_data()["unit_spellings"].get(unit, unit))
+
+
+def _converted(number: float, factor: float | str) -> float:
+    return round((number - 32) / 1.8 if isinstance(factor, str) else number * factor, 3)
+
+
+@cache
+def _codes() -> dict[str, str]:
+    listed = _data()["measures"].items()
+    return {code: name for name, measure in listed for code in measure.get("loinc", ())}
 
 
 def _labelled(plain: str) -> Iterator[Reading]:
@@ -127,7 +188,7 @@ def _values(name: str, plain: str, found: re.Match[str], start: int, lead: int) 
     elif not (heading and (unit := heading[1].replace(" ", "")) in units):
         guesses = (unit for below, unit in measure.get("guess", ()) if number < below)
         unit = next(guesses, fold(measure["unit"]))
-    value = round((number - 32) / 1.8 if units[unit] == "fahrenheit" else number * units[unit], 3)
+    value = _converted(number, units[unit])
     if not measure["range"][0] <= value <= measure["range"][1]:
         return []
     values = [Reading(name, value, measure["unit"], start, end)]

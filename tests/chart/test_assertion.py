@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from mdt.chart.assertion import assertion, clauses, fold, sentences
 
 MEANT = {
-    "current": [
+    "present": [
         "?[sepsis]",
         "Cannot exclude [dissection]",
         "[Dissection] has not been ruled out",
@@ -22,7 +22,7 @@ MEANT = {
         "Dad had a [seizure] ten minutes ago",
         "[Breathless] since a flight two weeks ago",
     ],
-    "negated": [
+    "absent": [
         "No [chest pain]",
         "No fever, [rash] or stridor",
         "Denies headache, fever, [chest pain]",
@@ -33,7 +33,7 @@ MEANT = {
         "I don't think she's [septic]",
         "Kein [Fieber]",
     ],
-    "historical": [
+    "past": [
         "[Stroke] in 2019",
         "History of [anaphylaxis]",
         "PMH: asthma, [stroke], gout",
@@ -43,7 +43,7 @@ MEANT = {
         "[Ketoacidosis], now resolved",
         "Came in with [sepsis]. Ready for discharge.",
     ],
-    "hypothetical": [
+    "planned": [
         "Return if fever, rash or [stridor]",
         "Naloxone in case he [overdoses]",
         "At risk of [sepsis]",

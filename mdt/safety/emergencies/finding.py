@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 
-from mdt.case.values import RedFlag
-from mdt.chart.assertion import Assertion, Span, assertion
+from mdt.case.values import Assertion, RedFlag
+from mdt.chart.assertion import Span, assertion
 from mdt.chart.observations import latest
 from mdt.safety.emergencies.phrases import Words
 from mdt.safety.emergencies.rulebook import Limit, Line, Rule, Rulebook, Sign, Term, rulebook
@@ -15,9 +15,9 @@ _COMPARE = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operato
 _TOGETHER = 250
 
 Assertions = set[Assertion]
-_NOW: Assertions = {"current"}
-_EVER: Assertions = {"current", "historical"}
-_SAID: Assertions = {"current", "historical", "hypothetical", "relative"}
+_NOW: Assertions = {"present"}
+_EVER: Assertions = {"present", "past"}
+_SAID: Assertions = {"present", "past", "planned", "relative"}
 
 
 def red_flags(text: str, site_rules: Path | None = None) -> list[RedFlag]:

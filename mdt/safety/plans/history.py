@@ -59,7 +59,7 @@ def _is_blamed(each: Statement, plain: str) -> bool:
 
 def _note_allergy(each: Statement, allergies: dict[Drug, Allergy], text: str, plain: str) -> None:
     meant = meant_as(text, plain, *each.name)
-    if meant == "relative" or (meant == "negated" and not pattern("excepted").search(each.before)):
+    if meant == "relative" or (meant == "absent" and not pattern("excepted").search(each.before)):
         return
     if pattern("denied").search(each.before[-40:] + each.after[:20].partition(",")[0]):
         return
@@ -76,7 +76,7 @@ def _is_stopped(each: Statement, text: str, plain: str) -> bool:
     """A question about stopping a drug, or word of when it was started, does not stop it."""
     if plain.startswith("?", each.clause.end) or (each.intent == "past" and not each.cue):
         return False
-    return meant_as(text, plain, *each.name) not in ("relative", "hypothetical")
+    return meant_as(text, plain, *each.name) not in ("relative", "planned")
 
 
 def _is_taken(each: Statement, text: str, plain: str) -> bool:
@@ -88,7 +88,7 @@ def _is_taken(each: Statement, text: str, plain: str) -> bool:
         line = plain.rfind("\n", max(0, each.name.start - 200), each.name.start) + 1
         if plain.startswith("?", each.clause.end) or pattern("option").match(plain, line):
             return False
-    return meant_as(text, plain, *each.name) not in ("relative", "negated")
+    return meant_as(text, plain, *each.name) not in ("relative", "absent")
 
 
 def meant_as(text: str, plain: str, start: int, end: int) -> str:

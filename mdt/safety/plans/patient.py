@@ -65,7 +65,7 @@ def _results(text: str, plain: str) -> dict[str, float]:
         del results["weight"], found["weight"]  # Her baby's, or a change in weight.
     for name in ("gestation", "ejection_fraction"):
         for each in pattern(name).finditer(plain):
-            if meant_as(text, plain, *each.span()) == "current":
+            if meant_as(text, plain, *each.span()) == "present":
                 results[name] = float(each[each.lastindex or 0])
     if (clearance := _clearance(found, plain)) is not None:
         results["clearance"] = clearance
@@ -115,11 +115,9 @@ def _named_conditions(text: str, plain: str, book: Rulebook) -> tuple[set[str], 
             ):
                 continue
             meant = meant_as(text, plain, start, end)
-            if ends and meant in ("current", "negated"):
+            if ends and meant in ("present", "absent"):
                 present[name] = False
-            elif not ends and (
-                meant == "current" or (meant == "historical" and not condition.passes)
-            ):
+            elif not ends and (meant == "present" or (meant == "past" and not condition.passes)):
                 present[name] = True
     named = {name for name in present if present[name]}
     return named, present.keys() - named
