@@ -14,6 +14,7 @@ from mdt.app.backfill import backfilling
 from mdt.app.jobs import SERVERS, digests, running_jobs, sweep
 from mdt.app.wiring import App, open_app
 from mdt.bot.channel import Platform
+from mdt.bulk import always_in_processes
 from mdt.case.values import Problem
 from mdt.llm.embedded import CHOICES
 from mdt.settings import Settings
@@ -49,6 +50,7 @@ def check_model(settings: Settings) -> None:
 
 async def get_ready(app: App, stack: AsyncExitStack) -> list[Platform]:
     """What the bot and a worker both need before they take a case."""
+    stack.enter_context(always_in_processes())
     platforms = await _connect(app, stack)
     if app.settings.database_url:
         from mdt.app.queue import open_queue

@@ -1,7 +1,6 @@
 """A site's settings, from the environment and `mdt.toml`. The environment wins."""
 
 import os
-import tomllib
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -26,6 +25,7 @@ from mdt.settings.tables import (
     SeatSettings,
     ServiceSettings,
 )
+from mdt.toml_files import read_toml
 
 Location = Annotated[Path, AfterValidator(Path.expanduser)]
 
@@ -92,22 +92,16 @@ class Settings(BaseSettings):
 
 
 def load_settings() -> Settings:
+    """Returns the settings. Raises Problem, which quotes no value, if any is wrong."""
     named = os.environ.get("MDT_CONFIG")
     file = Path(named or "mdt.toml").expanduser()
+    tables = read_toml(file) if named or os.path.lexists(file) else {}
     try:
-        if file.exists() and file.stat().st_size > 2**20:
-            raise Problem(f"{file} is larger than 1 MB, so it is not a file of settings.")
-        return Settings(
-            **tomllib.loads(file.read_text("utf-8-sig") if named or file.exists() else "")
-        )
+        return Settings(**tables)
     except RecursionError:
         raise Problem(f"A setting in {file} or the environment is nested too deeply.") from None
-    except OSError as error:
-        raise Problem(f"{file} cannot be read: {error.strerror}.") from None
     except SettingsError as error:
         raise Problem(f"A list or table in the environment must be JSON: {error}.") from None
     except ValidationError as error:  # Its own message quotes the values, which may be secrets.
         faults = (f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors())
-        raise Problem(f"Mend {file} or the environment. {'; '.join(faults)}.") from None
-    except ValueError as error:
-        raise Problem(f"{file} is not TOML in UTF-8: {error}.") from None
+        raise Problem(f"Fix {file} or the environment. {'; '.join(faults)}.") from None
