@@ -57,7 +57,7 @@ def test_vital_signs_are_judged_for_the_age():
         "K 7.2 in clinic, feels well",
         "K 7.2 today, 3 loose stools",
         "K 7.2, CRP now 4",
-        "K 7.2 on 02/01/2026",
+        "K 7.2 on the ward round",
         "PMH: CKD, gout, K 7.2",
         "No symptoms, K 7.2",
         "K 7.2, since ruled out PE",

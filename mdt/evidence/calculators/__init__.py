@@ -2,6 +2,7 @@
 
 from mdt.evidence.calculators.calculation import Calculation, calculate
 from mdt.evidence.calculators.catalogue import CALCULATORS, Calculator
+from mdt.evidence.calculators.for_case import calculate_for
 from mdt.evidence.calculators.inputs import parse_inputs
 
-__all__ = ["CALCULATORS", "Calculation", "Calculator", "calculate", "parse_inputs"]
+__all__ = ["CALCULATORS", "Calculation", "Calculator", "calculate", "calculate_for", "parse_inputs"]

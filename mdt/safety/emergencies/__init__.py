@@ -1,5 +1,5 @@
 """Emergencies found by rule, with no model. `docs/rules/emergencies.md` says how."""
 
-from mdt.safety.emergencies.finding import red_flags
+from mdt.safety.emergencies.finding import find, red_flags
 
-__all__ = ["red_flags"]
+__all__ = ["find", "red_flags"]

@@ -1,23 +1,38 @@
-"""Applying the rules to a text."""
+"""Applying the emergency rules to a chart."""
 
 import operator
-from collections.abc import Iterator
-from itertools import islice
+import re
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from datetime import timedelta
+from functools import lru_cache
+from itertools import groupby
 from pathlib import Path
+from typing import NamedTuple
 
 from mdt.case.values import Assertion, RedFlag
-from mdt.chart.assertion import Span, assertion
-from mdt.chart.observations import latest
+from mdt.chart.assertion import Span, assertion, fold
+from mdt.chart.model import Chart, Fact, Source
 from mdt.safety.emergencies.phrases import Words
 from mdt.safety.emergencies.rulebook import Limit, Line, Rule, Rulebook, Sign, Term, rulebook
 
+LONG_AGO = timedelta(days=90)
+"""A result or a note dated before this says nothing of today."""
+_CHILD_AGE = 12
 _COMPARE = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 _TOGETHER = 250
 
-Assertions = set[Assertion]
-_NOW: Assertions = {"present"}
-_EVER: Assertions = {"present", "past"}
-_SAID: Assertions = {"present", "past", "planned", "relative"}
+Assertions = frozenset[Assertion]
+_NOW: Assertions = frozenset({"present"})
+_EVER: Assertions = _NOW | {"past", "resolved"}
+_SAID: Assertions = _EVER | {"planned", "relative"}
+
+
+class _Evidence(NamedTuple):
+    """The words of a source that show something."""
+
+    source: Source
+    span: Span
+    measured: bool = False
 
 
 def red_flags(text: str, site_rules: Path | None = None) -> list[RedFlag]:
@@ -26,98 +41,260 @@ def red_flags(text: str, site_rules: Path | None = None) -> list[RedFlag]:
     `site_rules` is a folder. The rules in its `emergencies.toml` add to the bundled ones, or
     replace those of the same name.
     """
+    return find(Chart.of_text(text), site_rules)
+
+
+def find(
+    chart: Chart, site_rules: Path | None = None, new: Collection[str] | None = None
+) -> list[RedFlag]:
+    """The emergencies that the chart shows now, each once.
+
+    With `new`, only those that rest at least partly on the sources with these ids. The sources are
+    searched together and then each alone, so that an `unless` in one cannot silence another.
+    """
     book = rulebook(site_rules)
-    search = _Search(text, book)
-    return [
-        RedFlag(name=name, quote=_quote(text, spans), source=rule.source)
-        for name, rule in book.rules.items()
-        if (spans := next(search.shown(rule), None))
-    ]
+    sources = [source for source in chart.sources if not source.second_reading]
+    chosen = [source for source in reversed(sources) if new is None or source.id in new]
+    if not chosen:
+        return []
+    searches = [_Search(book, chart, sources, () if new is None else chosen)]
+    if len(sources) > 1:
+        searches += [_Search(book, chart, [source], ()) for source in chosen]
+    flags = []
+    for name, rule in book.rules.items():
+        if found := next((e for search in searches for e in search.shown(rule)), None):
+            flags.append(RedFlag(name=name, quote=_quote(chart, found), source=rule.source))
+    return flags
+
+
+class _Index:
+    """Where each phrase stands in one text, and how it is meant there. Each is worked out once."""
+
+    def __init__(self, text: str) -> None:
+        self._text, self.words = text, Words(text)
+        self._spans: dict[str, list[Span]] = {}
+        self._assertions: dict[Span, Assertion] = {}
+
+    def spans(self, phrase: str) -> Sequence[Span]:
+        if not self.words.may_hold(phrase):
+            return ()
+        if phrase not in self._spans:
+            self._spans[phrase] = list(self.words.find(phrase))
+        return self._spans[phrase]
+
+    def assertion(self, span: Span) -> Assertion:
+        if span not in self._assertions:
+            self._assertions[span] = assertion(self._text, *span)
+        return self._assertions[span]
+
+
+_index = lru_cache(maxsize=512)(_Index)
 
 
 class _Search:
-    """Each method gives the words that show something, or nothing if it is not there."""
+    """A search of some of a chart's sources. Each method gives the evidence, or none.
 
-    def __init__(self, text: str, book: Rulebook) -> None:
-        self._text, self._book = text, book
-        self._words, self._readings = Words(text), latest(text)
-        self._measured = {Span(found.start, found.end) for found in self._readings.values()}
-        self._signs: dict[Sign, list[Span]] = {}
-        self._assertions: dict[Span, Assertion] = {}
+    With `new` sources, it prefers evidence from them and reports only rules that have some.
+    `against` is set while looking for what would silence a rule.
+    """
 
-    def shown(self, rule: Rule) -> Iterator[list[Span]]:
+    def __init__(
+        self, book: Rulebook, chart: Chart, sources: list[Source], new: Collection[Source]
+    ) -> None:
+        self._book, self._chart, self._new = book, chart, set(new)
+        newest_first = sorted(sources[::-1], key=lambda source: source not in self._new)
+        self._indexes = {source: _index(source.text) for source in newest_first}
+        self._signs: dict[tuple[Sign, bool], list[_Evidence]] = {}
+        self._values: dict[tuple[str, bool], list[Fact]] = {}
+
+    def shown(self, rule: Rule) -> Iterator[list[_Evidence]]:
         """For each line that holds, unless it is a name in passing: see `urgency.toml`."""
-        for spans in self._met(rule.lines):
-            if len(spans) > 1 or spans[0] in self._measured or not self._in_passing(spans[0]):
-                yield spans
+        for found in self._met(rule.lines, _NOW, against=False):
+            if self._new and not self._is_new(found):
+                continue
+            if len(found) > 1 or found[0].measured or not self._in_passing(found[0]):
+                yield found
 
-    def _in_passing(self, name: Span) -> bool:
-        academic, settled = (self._met(self._book.signs[s], _SAID) for s in ("academic", "settled"))
-        cues = [line[0] for line in academic] + [line[0] for line in settled if line[0] > name]
-        calm = any(abs(cue.start - name.start) <= _TOGETHER for cue in cues)
-        return calm and not self._sign(Sign("acute"))
+    def _is_new(self, found: list[_Evidence]) -> bool:
+        return any(each.source in self._new for each in found)
 
-    def _met(self, lines: list[Line], counts: Assertions = _NOW) -> Iterator[list[Span]]:
+    def _in_passing(self, name: _Evidence) -> bool:
+        alone = self
+        if len(self._indexes) > 1:
+            alone = _Search(self._book, self._chart, [name.source], ())
+        academic, settled = (
+            [found[0].span for found in alone._met(self._book.signs[sign], _SAID, against=True)]
+            for sign in ("academic", "settled")
+        )
+        cues = academic + [cue for cue in settled if cue > name.span]
+        calm = any(abs(cue.start - name.span.start) <= _TOGETHER for cue in cues)
+        return calm and not alone._sign(Sign("acute"), against=False)
+
+    def _met(
+        self, lines: list[Line], counts: Assertions, against: bool
+    ) -> Iterator[list[_Evidence]]:
         """For each line that holds, taking words that are meant in one of these ways."""
         for line in lines:
-            spans = []
+            evidence = []
             for term in line:
-                found = self._term(term, counts | _EVER if term.unless else counts)
+                meant = counts | _EVER if term.unless else counts
+                found = self._best(self._choices(term, meant, against != term.unless))
                 if bool(found) == term.unless:
                     break
-                spans += found
+                evidence += found
             else:
-                yield spans
+                yield evidence
 
-    def _term(self, term: Term, counts: Assertions) -> list[Span]:
+    def _best(self, options: Iterable[list[_Evidence]]) -> list[_Evidence]:
+        """The first evidence that is new, or else the first."""
+        first: list[_Evidence] = []
+        for found in filter(None, options):
+            if not self._new or self._is_new(found):
+                return found
+            first = first or found
+        return first
+
+    def _choices(self, term: Term, counts: Assertions, against: bool) -> Iterator[list[_Evidence]]:
         for choice in term.choices:
             if isinstance(choice, str):
-                found = self._phrase(choice, term.excepted, counts)
+                yield self._phrase(choice, term, counts)
+            elif isinstance(choice, Sign):
+                yield self._sign(choice, against)
             else:
-                found = self._sign(choice) if isinstance(choice, Sign) else self._limit(choice)
-            if found:
+                yield self._limit(choice, against)
+
+    def _sign(self, sign: Sign, against: bool) -> list[_Evidence]:
+        if (sign, against) not in self._signs:
+            self._signs[sign, against] = self._look_for(sign, against)
+        return self._signs[sign, against]
+
+    def _look_for(self, sign: Sign, against: bool) -> list[_Evidence]:
+        lasting = sign.name in self._book.background
+        if lasting and self._new:
+            # Naming the chemotherapy once more is no news.
+            old = [source for source in self._chart.sources if source in self._indexes]
+            earlier = _Search(self._book, self._chart, [s for s in old if s not in self._new], ())
+            if self._known(sign, against) and (found := earlier._sign(sign, against)):
                 return found
+        return self._known(sign, against)
+
+    def _known(self, sign: Sign, against: bool) -> list[_Evidence]:
+        counts = _EVER if sign.name in self._book.background else _NOW
+        lines = self._met(self._book.signs[sign.name], counts, against)
+        if sign.together:
+            return self._best(_close_runs(lines, sign.needed))
+        if sign.needed == 1:
+            return self._best(lines)
+        met = sorted(lines, key=lambda found: not self._is_new(found))[: sign.needed]
+        return [each for found in met for each in found] if len(met) == sign.needed else []
+
+    def _limit(self, limit: Limit, against: bool) -> list[_Evidence]:
+        """Of values that may each be the latest, any can raise an alert and only all stop one."""
+        facts = self._latest(limit.measure, against)
+        met = [fact for fact in facts if _COMPARE[limit.comparison](fact.value, limit.value)]
+        if against and len(met) < len(facts):
+            return []
+        return self._best([_Evidence(f.source, Span(f.start, f.end), measured=True)] for f in met)
+
+    def _latest(self, measure: str, against: bool) -> list[Fact]:
+        if (measure, against) not in self._values:
+            self._values[measure, against] = self._read(measure, against)
+        return self._values[measure, against]
+
+    def _read(self, measure: str, against: bool) -> list[Fact]:
+        chart = self._chart
+        facts = [fact for fact in chart.latest(measure) if not fact.source.second_reading]
+        if measure == "age":
+            # A child's pulse is judged as a child's, wherever the age was given.
+            known = [f for f in facts if f.source in self._indexes or f.value < _CHILD_AGE]
+            return known or Chart(self._indexes, chart.today).latest("age")
+        first = min((source.at for source in self._indexes), default=chart.today)
+        return [
+            fact
+            for fact in facts
+            if not self._is_old(fact)
+            and (fact.source in self._indexes or (against and fact.time > first))
+        ]
+
+    def _is_old(self, fact: Fact) -> bool:
+        return fact.dated and self._chart.today - fact.time > LONG_AGO
+
+    def _phrase(self, phrase: str, term: Term, counts: Assertions) -> list[_Evidence]:
+        for source, index in self._indexes.items():
+            for span in index.spans(phrase):
+                if any(index.words.overlaps(other, span) for other in term.excepted):
+                    continue
+                if _meant(source, span) not in counts:
+                    continue
+                found = _Evidence(source, span)
+                if counts != _NOW or not (self._is_dated_old(found) or self._is_over(found)):
+                    return [found]
         return []
 
-    def _sign(self, sign: Sign) -> list[Span]:
-        if sign not in self._signs:
-            counts = _EVER if sign.name in self._book.background else _NOW
-            lines = self._met(self._book.signs[sign.name], counts)
-            met = _close_run(lines, sign.needed) if sign.together else [*islice(lines, sign.needed)]
-            spans = [span for line in met for span in line]
-            self._signs[sign] = spans if len(met) == sign.needed else []
-        return self._signs[sign]
+    def _is_dated_old(self, found: _Evidence) -> bool:
+        return found.source.attached and self._is_old(
+            self._chart.fact("condition", "", found.source, *found.span)
+        )
 
-    def _limit(self, limit: Limit) -> list[Span]:
-        reading = self._readings.get(limit.measure)
-        if reading and _COMPARE[limit.comparison](reading.value, limit.value):
-            return [Span(reading.start, reading.end)]
-        return []
-
-    def _phrase(self, phrase: str, excepted: list[str], counts: Assertions) -> list[Span]:
-        for span in self._words.find(phrase):
-            if any(self._words.overlaps(other, span) for other in excepted):
+    def _is_over(self, found: _Evidence) -> bool:
+        """Whether a later message denies these words, or says that what they name has ended."""
+        source, span = found.source, found.span
+        for later in self._chart.sources:
+            if later.at <= source.at or later.second_reading or later.attached:
                 continue
-            if span not in self._assertions:
-                self._assertions[span] = assertion(self._text, *span)
-            if self._assertions[span] in counts:
-                return [span]
-        return []
+            for phrase, denied in _denials(later.text, self._book):
+                for other in self._indexes[source].spans(phrase):
+                    # "No chest pain" ends "crushing chest pain", and "no knee pain" does not.
+                    touches = other.start < span.end and span.start < other.end
+                    same = touches and denied == _stems(source.text[other.start : other.end])
+                    if same and (other == span or len(denied) > 1):
+                        return True
+        return False
 
 
-def _close_run(lines: Iterator[list[Span]], needed: int) -> list[list[Span]]:
-    """The first run of so many findings within a few sentences, if there is one."""
-    found = sorted({line[0].end: line for line in lines}.values())  # One phrase counts once.
-    runs = (found[at : at + needed] for at in range(len(found) - needed + 1))
-    return next((run for run in runs if run[-1][0].start - run[0][0].start <= _TOGETHER), [])
+@lru_cache(maxsize=512)
+def _denials(text: str, book: Rulebook) -> list[tuple[str, set[str]]]:
+    """Each phrase that the text last names as absent or over, with the stems of the words used."""
+    index = _index(text)
+    return [
+        (phrase, _stems(text[spans[-1].start : spans[-1].end]))
+        for phrase in book.phrases
+        if (spans := index.spans(phrase)) and index.assertion(spans[-1]) in ("absent", "resolved")
+    ]
 
 
-def _quote(text: str, spans: list[Span]) -> str:
+def _meant(source: Source, span: Span) -> Assertion:
+    """How the words are meant. In a current entry of a record, they can still be denied."""
+    entry = source.entry_at(span.start)
+    if entry and entry.assertion != "present":
+        return entry.assertion
+    return _index(source.text).assertion(span)
+
+
+def _stems(text: str) -> set[str]:
+    return {word[:4] for word in re.findall(r"[a-z]+", fold(text))}
+
+
+def _close_runs(lines: Iterable[list[_Evidence]], needed: int) -> Iterator[list[_Evidence]]:
+    """Each run of so many findings within a few sentences. One phrase counts once."""
+    once = {(found[0].source, found[0].span.end): found for found in lines}
+    ordered = sorted(once.values(), key=lambda found: (found[0].source.id, found[0].span))
+    for _, group in groupby(ordered, key=lambda found: found[0].source):
+        near = list(group)
+        for run in (near[at : at + needed] for at in range(len(near) - needed + 1)):
+            if run[-1][0].span.start - run[0][0].span.start <= _TOGETHER:
+                yield [each for found in run for each in found]
+
+
+def _quote(chart: Chart, evidence: list[_Evidence]) -> str:
     """The words as written and in order, with an ellipsis where others came between."""
-    joined: list[Span] = []
-    for span in sorted(spans):
-        if joined and span.start <= joined[-1].end + 2:
-            joined[-1] = Span(joined[-1].start, max(span.end, joined[-1].end))
-        else:
-            joined.append(span)
-    return " … ".join(" ".join(text[start:end].split()) for start, end in joined)
+    pieces = []
+    for source in chart.sources:
+        joined: list[Span] = []
+        for span in sorted(each.span for each in evidence if each.source is source):
+            if joined and span.start <= joined[-1].end + 2:
+                joined[-1] = Span(joined[-1].start, max(span.end, joined[-1].end))
+            else:
+                joined.append(span)
+        pieces += [" ".join(source.text[start:end].split()) for start, end in joined]
+    return " … ".join(pieces)

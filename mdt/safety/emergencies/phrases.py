@@ -6,7 +6,7 @@ Words are looked up in an index, so that a thousand phrases need no compiling an
 import re
 import tomllib
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
@@ -63,9 +63,9 @@ class Words:
         self._present = set(self._forms)
         self._covered: dict[str, set[int]] = {}
 
-    def find(self, phrase: str) -> Iterable[Span]:
-        """Each place where the phrase stands, in order."""
-        return () if self._present.isdisjoint(_first(phrase)) else self._spans(phrase)
+    def may_hold(self, phrase: str) -> bool:
+        """Whether the phrase's first word is here. Most phrases need no more than this check."""
+        return not self._present.isdisjoint(_first(phrase))
 
     def overlaps(self, phrase: str, span: Span) -> bool:
         """Whether the phrase stands on either end of the span."""
@@ -73,7 +73,8 @@ class Words:
             self._covered[phrase] = {at for found in self.find(phrase) for at in range(*found)}
         return not self._covered[phrase].isdisjoint((span.start, span.end - 1))
 
-    def _spans(self, phrase: str) -> Iterator[Span]:
+    def find(self, phrase: str) -> Iterator[Span]:
+        """Each place where the phrase stands, in order."""
         first, *rest = slots = _slots(phrase)
         if any(self._present.isdisjoint(slot.words) for slot in slots):
             return

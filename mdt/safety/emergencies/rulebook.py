@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import cache, lru_cache
+from functools import cache, cached_property, lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -49,12 +49,18 @@ class Rule(NamedTuple):
     lines: list[Line]
 
 
-@dataclass
+@dataclass(eq=False)
 class Rulebook:
     rules: dict[str, Rule] = field(default_factory=dict)
     signs: dict[str, list[Line]] = field(default_factory=dict)
     background: set[str] = field(default_factory=set)
     """The signs that count even when they are in the past."""
+
+    @cached_property
+    def phrases(self) -> set[str]:
+        groups = [*self.signs.values(), *(rule.lines for rule in self.rules.values())]
+        terms = (term for lines in groups for line in lines for term in line)
+        return {choice for term in terms for choice in term.choices if isinstance(choice, str)}
 
 
 def rulebook(site_rules: Path | None) -> Rulebook:
