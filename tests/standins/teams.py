@@ -14,7 +14,8 @@ import jwt
 from aiohttp import web
 from cryptography.hazmat.primitives.asymmetric import rsa
 
-from mdt.bot.teams import cloud
+from mdt.bot.teams import connection
+from mdt.bot.teams.client import PUBLIC, Cloud
 from tests.standins.loopback import on_loopback
 from tests.standins.teams_cards import ADAPTIVE, LARGEST_MESSAGE, card_of, check, size
 
@@ -36,7 +37,10 @@ def instant(seconds=None):
 
 
 class TeamsStandIn:
-    def __init__(self):
+    def __init__(self, graph_rate=None):
+        """`graph_rate` is requests a second on a channel, which Graph then enforces."""
+        self.graph_rate, self._graph_free_at = graph_rate or float("inf"), defaultdict(float)
+        self.throttled = 0
         self.channels, self.members, self.groups = {}, {}, {}
         self.messages = defaultdict(dict)
         """By channel and id. Each has `thread`, and the bot's `activity` or a person's `graph`."""
@@ -44,7 +48,13 @@ class TeamsStandIn:
         """Each is a person's id, the conversation where they alone saw it, and the activity."""
         self.files, self.reactions, self.requests = {}, set(), []
         self.faults = defaultdict(list)
-        """By handler's name, what its next calls get: a status, or "lost" for a lost answer."""
+        """By handler's name, what its next calls get.
+
+        That is a status, a status and an error's code, "lost" for a lost answer, or a 202 whose
+        body is the given bytes.
+        """
+        self.refusing = {}
+        """By channel, the code of the 403 that every post and update there gets."""
         self._clock = 0
 
     @asynccontextmanager
@@ -65,6 +75,7 @@ class TeamsStandIn:
             ("GET", f"/connector/v3/teams/{TEAM}", self.team),
             ("GET", f"/connector/v3/teams/{TEAM}/conversations", self.team_channels),
             ("GET", messages, self.history),
+            ("GET", f"{messages}/{{id}}", self.root),
             ("GET", f"{messages}/{{thread}}/replies", self.history),
             ("GET", f"{messages}/{{thread}}/replies/{{id}}", self.reply),
             ("POST", "/graph/users/{id}/checkMemberGroups", self.member_groups),
@@ -75,17 +86,19 @@ class TeamsStandIn:
         async with on_loopback(*served) as self.url:
             self.service_url = f"{self.url}/connector/"
             identity = replace(
-                cloud.PUBLIC,
+                PUBLIC,
                 login_endpoint=f"{self.url}/login",
                 openid_metadata_url=f"{self.url}/openidconfiguration",
             )
             drives = re.compile(re.escape(f"{self.url}/drive/"))
-            here = cloud.Cloud(identity, f"{self.url}/graph/", (self.service_url,), drives)
-            with patch.object(cloud, "MICROSOFT", here):
+            here = Cloud(
+                identity, f"{self.url}/graph/", (self.service_url,), drives, self.graph_rate
+            )
+            with patch.object(connection, "MICROSOFT", here):
                 yield self
 
     def sign(self, signer="microsoft", **changed):
-        claims = {"iss": cloud.PUBLIC.token_issuer, "aud": CLIENT_ID, "exp": time.time() + 600}
+        claims = {"iss": PUBLIC.token_issuer, "aud": CLIENT_ID, "exp": time.time() + 600}
         claims |= {"serviceurl": self.service_url} | changed
         return jwt.encode(claims, jwt.PyJWK(key(signer)), "RS256", {"kid": "1"})
 
@@ -103,14 +116,28 @@ class TeamsStandIn:
                 raise web.HTTPUnauthorized
             self.requests.append(name := handler.__name__)
             fault = self.faults[name].pop(0) if self.faults[name] else None
-            if isinstance(fault, int):
-                return web.Response(status=fault, headers={"Retry-After": "1"})
+            if isinstance(fault, int | tuple):
+                return _error(*fault) if isinstance(fault, tuple) else _error(fault)
+            if token == GRAPH_TOKEN and self._is_too_soon(request.match_info.get("channel")):
+                return _error(429, "TooManyRequests")
+            channel = request.match_info.get("conversation", "").partition(";")[0]
+            if code := self.refusing.get(channel):
+                return _error(403, code)
             answer = await handler(request, **request.match_info)
+            if isinstance(fault, bytes):
+                return web.Response(status=202, body=fault)
             if fault:
                 raise web.HTTPGatewayTimeout
             return answer if isinstance(answer, web.Response) else web.json_response(answer)
 
         return guarded
+
+    def _is_too_soon(self, channel):
+        if channel and time.monotonic() < self._graph_free_at[channel]:
+            self.throttled += 1
+            return True
+        self._graph_free_at[channel] = time.monotonic() + 1 / self.graph_rate
+        return False
 
     # Identity
 
@@ -122,7 +149,7 @@ class TeamsStandIn:
         form = await request.post()
         if (form["client_id"], form["client_secret"]) != (CLIENT_ID, SECRET):
             raise web.HTTPUnauthorized
-        tokens = {cloud.PUBLIC.bot_scope: BOT_TOKEN, cloud.PUBLIC.graph_scope: GRAPH_TOKEN}
+        tokens = {PUBLIC.bot_scope: BOT_TOKEN, PUBLIC.graph_scope: GRAPH_TOKEN}
         self.requests.append(tokens[form["scope"]])
         return {"access_token": tokens[form["scope"]], "expires_in": 3599}
 
@@ -139,8 +166,8 @@ class TeamsStandIn:
         elif request.query.get("isTargetedActivity") == "true":
             person = activity["recipient"]["id"].removeprefix("29:")
             self.private.append((person, conversation, activity))
-        elif channel not in self.channels or (thread and thread not in self.messages[channel]):
-            raise web.HTTPNotFound
+        elif channel not in self.channels or (thread and not self._is_there(channel, thread)):
+            return _error(404, "ConversationNotFound")
         else:
             self.messages[channel][id] = {"thread": thread or None, "activity": activity}
         return {"id": id}
@@ -169,6 +196,10 @@ class TeamsStandIn:
         listed = ({"id": id, "type": c["type"]} for id, c in self.channels.items() if c["listed"])
         return {"conversations": list(listed)}
 
+    def _is_there(self, channel, id):
+        message = self.messages[channel].get(id, {})
+        return bool(message.get("activity") or message.get("graph"))
+
     def _message(self, conversation, id):
         channel, _, thread = conversation.partition(";messageid=")
         found = self.messages[channel].get(id)
@@ -184,6 +215,9 @@ class TeamsStandIn:
         page = {"value": [self._in_graph(channel, id) for id in ids[start : start + PAGE]]}
         following = str(request.url.with_query({"$skiptoken": start + PAGE}))
         return page | ({"@odata.nextLink": following} if ids[start + PAGE :] else {})
+
+    async def root(self, request, channel, id):
+        return await self.reply(request, channel, None, id)
 
     async def reply(self, request, channel, thread, id):
         if id not in self.messages[channel]:
@@ -201,6 +235,8 @@ class TeamsStandIn:
             "from": {"application": {"id": CLIENT_ID}, "user": None},
             "body": {"contentType": "html", "content": '<attachment id="1"></attachment>'},
             "attachments": [{"contentType": ADAPTIVE, "content": card}],
+            "reactions": list(message.get("reactions", {}).values()),
+            "deletedDateTime": None if message.get("activity") else instant(),
         }
         return {"id": id, "createdDateTime": instant(int(id) / 1000)} | message.get("graph", ours)
 
@@ -215,6 +251,10 @@ class TeamsStandIn:
         self.files[id] = data = await request.read()
         assert request.headers["Content-Range"] == f"bytes 0-{len(data) - 1}/{len(data)}"
         return {}
+
+
+def _error(status, code="Error"):
+    return web.json_response({"error": {"code": code}}, status=status, headers={"Retry-After": "1"})
 
 
 async def _activity(request):

@@ -14,13 +14,15 @@ def size(activity):
 
 
 def check(card):
-    """A TextBlock or a FactSet would be read as Markdown, so none may appear."""
+    """A TextBlock or a FactSet would be read as Markdown, so only a mention may be in one."""
     assert card["type"] == "AdaptiveCard" and card["version"] == "1.5" and card["body"]
-    assert len(card["actions"]) <= 6
+    assert sum(action.get("mode") != "secondary" for action in card["actions"]) <= 6
+    named = [entity["text"] for entity in card["msteams"].get("entities", ())]
+    assert [n["text"] for n in nodes(card["body"]) if n.get("type") == "TextBlock"] == named
     ids = [node["id"] for node in nodes(card["body"]) if "id" in node]
     assert len(ids) == len(set(ids))
     for node in nodes(card["body"]):
-        assert node.get("type") not in ("TextBlock", "FactSet")
+        assert node.get("type") != "FactSet"
         assert "{{DATE" not in node.get("text", "") and "{{TIME" not in node.get("text", "")
     return card
 
@@ -48,6 +50,19 @@ def spoken(card):
     name, *byline = head["columns"][1]["items"]
     titled = int(any(node.get("size") in ("Medium", "Large") for node in nodes(body[:1])))
     return words(name).removesuffix(" (AI)"), words(body[:titled] + byline + body[titled:])
+
+
+def mentions(card):
+    entities = card.get("msteams", {}).get("entities", ())
+    return tuple(entity["mentioned"]["id"].removeprefix("29:") for entity in entities)
+
+
+def links(card):
+    return tuple(n["url"] for n in nodes(card["body"]) if n.get("type") == "Action.OpenUrl")
+
+
+def buttons(card):
+    return {action["title"]: action for action in card["actions"]}
 
 
 def inputs(card):

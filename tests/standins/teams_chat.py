@@ -8,9 +8,20 @@ import aiohttp
 
 from tests.standins.chat import ADMIN, CLINIC, USERS, WARD, Post, Shown
 from tests.standins.teams import BOT, CLIENT_ID, SECRET, TEAM, TENANT, TeamsStandIn, instant
-from tests.standins.teams_cards import card_of, check, errors, inputs, spoken, words
+from tests.standins.teams_cards import (
+    buttons,
+    card_of,
+    check,
+    errors,
+    inputs,
+    links,
+    mentions,
+    spoken,
+    words,
+)
 
 EMOJI = {"✅": "2705_whiteheavycheckmark", "❌": "274c_crossmark", "👀": "1f440_eyes"}
+EMOJI |= {"👍": "like", "👎": "no"}
 MENTION = '<span itemtype="http://schema.skype.com/Mention" itemscope="" itemid="0">MDT</span>'
 FILE = "application/vnd.microsoft.teams.file.download.info"
 NOTHING = {"body": [], "actions": []}
@@ -19,8 +30,8 @@ NOTHING = {"body": [], "actions": []}
 class TeamsChat:
     name = "teams"
 
-    def __init__(self, port):
-        self.port, self.api = port, TeamsStandIn()
+    def __init__(self, port, **limits):
+        self.port, self.api = port, TeamsStandIn(**limits)
         self.online = True
         """While False, what people do is not delivered."""
         self._records, self._attached_by = {}, {}
@@ -63,15 +74,24 @@ class TeamsChat:
         return await self._interact(user, self.write(user, channel, thread, _html(text), True))
 
     async def press(self, user, post, label):
-        thread = self.api.messages[post.channel].get(post.id, {}).get("thread") or post.id
+        """Presses a button under a post, or on what this person alone was shown."""
         action = post.buttons[label]
         if action["data"].get("msteams") == {"type": "task/fetch"}:
             invoke = {"name": "task/fetch", "value": {"data": action["data"]}}
+        elif action["type"] == "Action.Submit":
+            invoke = {"name": "task/submit", "value": {"data": action["data"]}}
         else:
             invoke = {"name": "adaptiveCard/action", "value": {"action": action}}
-        activity = self.activity(user, post.channel, thread, type="invoke", **invoke)
+        if isinstance(post, Shown):
+            activity = self.activity(user, type="invoke", replyToId=self.api.stamp(), **invoke)
+            activity["conversation"] = post.view["conversation"]
+        else:
+            thread = self.api.messages[post.channel].get(post.id, {}).get("thread") or post.id
+            invoke["replyToId"] = post.id
+            activity = self.activity(user, post.channel, thread, type="invoke", **invoke)
         shown = await self._interact(user, activity)
-        if action.get("verb") == "record" and "private chat" in shown.text:
+        if "The record is in your private chat" in shown.text:
+            thread = activity["conversation"]["id"].partition("=")[2]
             self._records[thread] = await self.accept_file(user)
         return shown
 
@@ -122,7 +142,12 @@ class TeamsChat:
         await self._change(channel, id, "messageUpdate", "undeleteMessage", _html(text))
 
     async def react(self, user, post, emoji, added=True):
-        thread = self.api.messages[post.channel][post.id]["thread"] or post.id
+        message = self.api.messages[post.channel][post.id]
+        thread, reactions = message["thread"] or post.id, message.setdefault("reactions", {})
+        reactions.pop((user.id, emoji), None)
+        if added:
+            made = {"createdDateTime": instant(), "user": {"user": {"id": user.id}}}
+            reactions[user.id, emoji] = {"reactionType": emoji} | made
         change = {
             f"reactions{'Added' if added else 'Removed'}": [{"type": EMOJI.get(emoji, emoji)}]
         }
@@ -168,8 +193,9 @@ class TeamsChat:
                 card = card_of(message["activity"])
                 author, text = spoken(card)
                 file = self._records.get(thread) if "Record (Word)" in text else None
-                buttons = {action["title"]: action for action in card["actions"]}
-                posts.append(Post(id, channel, author, text, buttons, file))
+                stressed = message["activity"].get("importance") == "high"
+                seen = {"mentions": mentions(card), "broadcast": stressed, "links": links(card)}
+                posts.append(Post(id, channel, author, text, buttons(card), file, **seen))
         return posts
 
     def told(self, user):
@@ -177,6 +203,15 @@ class TeamsChat:
         return "\n".join(
             words(card_of(a)["body"]) for who, _, a in self.api.private if who == user.id
         )
+
+    def offered(self, user):
+        """The last card that was sent to one person alone."""
+        where, sent = next((w, a) for who, w, a in reversed(self.api.private) if who == user.id)
+        conversation = self.activity(user)["conversation"]
+        if where != conversation["id"]:
+            conversation |= {"id": where, "conversationType": "channel"}
+        card = card_of(sent)
+        return _shown(words(card["body"]), card, None, conversation)
 
     def acknowledged(self, channel, id):
         return id in self.api.reactions
@@ -219,7 +254,11 @@ class TeamsChat:
         return activity
 
     async def event(self, activity):
-        return await self.deliver(activity) if self.online else None
+        """Outside a standard channel, Teams delivers only the messages that mention the bot."""
+        channel = self.api.channels.get(activity["conversation"]["id"].partition(";")[0], {})
+        mentioned = any(entity["type"] == "mention" for entity in activity.get("entities", ()))
+        withheld = channel.get("type") in ("private", "shared") and not mentioned
+        return await self.deliver(activity) if self.online and not withheld else None
 
     async def deliver(self, activity, token=None):
         """Returns the answer's body. Raises if it is refused. An empty token is left out."""
@@ -251,6 +290,7 @@ class TeamsChat:
         cards, toast = [card for _, card in sent], ""
         if "task" in answer:
             cards = [check(answer["task"]["value"]["card"]["content"])]
+            assert all(action["type"] == "Action.Submit" for action in cards[0]["actions"])
         elif isinstance(answer.get("value"), dict):
             assert activity["value"]["action"]["verb"] == "form", "It would replace a public card"
             cards = [check(answer["value"])]
@@ -259,10 +299,15 @@ class TeamsChat:
         elif sent and sent[-1][0] == chat["id"]:
             conversation = chat
         card = cards[-1] if cards else NOTHING
-        fields = {name: box["value"] for name, box in inputs(card).items()}
         text = "\n".join(filter(None, [toast, *(words(card["body"]) for card in cards)]))
-        view = {"card": card, "asked": activity, "conversation": conversation}
-        return Shown(text, fields or None, errors(card), view)
+        return _shown(text, card, activity, conversation)
+
+
+def _shown(text, card, asked, conversation):
+    fields = {name: box["value"] for name, box in inputs(card).items()}
+    view = {"card": card, "asked": asked, "conversation": conversation}
+    channel = conversation["id"].partition(";")[0]
+    return Shown(text, fields or None, errors(card), view, {} if fields else buttons(card), channel)
 
 
 def _html(text):

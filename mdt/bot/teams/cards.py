@@ -1,10 +1,14 @@
-"""A card as an Adaptive Card. Text goes only into TextRuns, where Teams reads no Markdown."""
+"""Cards and forms as Adaptive Cards. Text goes only into TextRuns, which take no Markdown."""
 
 import re
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from uuid import uuid4
 
-from microsoft_teams.api.activities.message import MessageActivityInput
+from pydantic import BaseModel
+from pydantic import Field as Default
 
-from mdt.bot.card import Button, Card, Section
+from mdt.bot.card import Button, Card, Field, Form, Section
 from mdt.bot.teams import Json
 
 ROOM = 12_000
@@ -26,29 +30,42 @@ BY_AI = {
 # The one markup that a TextRun has. A word joiner between the braces disarms it.
 DATE_FUNCTION = re.compile(r"\{(?=\{(?:DATE|TIME))")
 UNPRINTABLE = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f]")
+NOT_IN_A_NAME = re.compile(r"[^\w ,.'’-]|_|(?<=www)\.", re.I)
+MAX_BUTTONS = 6
+MAX_RADIO_BUTTONS = 5
+LONGEST_IN_A_LIST = 60
+# Teams reads Markdown in the title of a choice.
+MARKDOWN = re.compile(r"[*_`~\[<&{\\\n]|://|www\.|^\s*([-+#>]|\d+[.)])")
+HOW_TO_ATTACH = (
+    "Send files to MDT in a private chat. Then open this form again, or write “@MDT attach” in "
+    "the case's thread."
+)
 
 
-def message(card: Card, key: str = "") -> MessageActivityInput:
-    """`key` comes back with the post, so that it can be found again."""
-    content = adaptive(card)
+def message(card: Card, key: str = "", private_to: str | None = None) -> Json:
+    """Returns the activity that shows a card. `key` lets the post be found again through Graph."""
+    content = adaptive(card, private_to)
     if key:
         content["body"][0]["id"] = key
-    return carrying(content, card.notice, [BY_AI] if card.persona else None)
+    activity = carrying(attachment(content), card.notice)
+    if card.persona:
+        activity["entities"] = [BY_AI]
+    if card.broadcast:  # A bot can neither mention a channel nor show a reply outside its thread.
+        activity |= {"importance": "high", "channelData": {"notification": {"alert": True}}}
+    return activity
 
 
-def carrying(
-    content: Json, notice: str, entities: list[Json] | None = None
-) -> MessageActivityInput:
-    """The summary is what a notification shows."""
-    activity = {"summary": notice, "attachments": [attachment(content)], "entities": entities}
-    return MessageActivityInput.model_validate(activity)
+def carrying(attached: Json, notice: str = "MDT") -> Json:
+    """Returns a message with one attachment. `notice` is what a notification shows."""
+    return {"type": "message", "summary": notice, "attachments": [attached]}
 
 
 def attachment(content: Json) -> Json:
     return {"contentType": ADAPTIVE, "content": content}
 
 
-def adaptive(card: Card) -> Json:
+def adaptive(card: Card, private_to: str | None = None, in_dialog: bool = False) -> Json:
+    """Draws a card. One that a single person sees names, in `private_to`, its buttons' channel."""
     body = [_persona(card)] if card.persona else []
     if card.title:
         body.append(title(card.title))
@@ -60,11 +77,20 @@ def adaptive(card: Card) -> Json:
     body += (block for section in card.sections for block in _section(section))
     if card.footer:
         body.append(small(card.footer) | {"separator": True})
-    return document(body or [text("…")], [*map(_button, card.buttons)])
+    actions = [_button(button, private_to, in_dialog) for button in card.buttons]
+    for action in actions[MAX_BUTTONS:]:
+        action["mode"] = "secondary"
+    content = document(body or [text("…")], actions)
+    if card.mention:  # Only a TextBlock takes a mention. It reads Markdown, so it holds no more.
+        name = " ".join(NOT_IN_A_NAME.sub(" ", card.mention.name).split()) or "Clinician"
+        who = {"text": f"<at>{name}</at>", "mentioned": {"id": card.mention.id, "name": name}}
+        content["body"].append({"type": "TextBlock", "text": who["text"], "wrap": True})
+        content["msteams"]["entities"] = [{"type": "mention"} | who]
+    return content
 
 
 def document(body: list[Json], actions: list[Json]) -> Json:
-    """Version 1.5 is the latest that Teams's phone apps all show."""
+    """Returns a card of version 1.5, the latest that Teams's phone apps all show."""
     card = {"type": "AdaptiveCard", "version": "1.5", "msteams": {"width": "Full"}}
     return card | {"body": body, "actions": actions}
 
@@ -75,7 +101,7 @@ def text(words: str, **style: object) -> Json:
 
 
 def title(words: str) -> Json:
-    """A long one, such as a whole answer, would fill a phone's screen in large type."""
+    """Draws a title, smaller if it is so long that it would fill a phone's screen."""
     size = "Large" if len(words) <= LONGEST_HEADLINE else "Medium"
     return stressed(words, weight="Bolder", size=size)
 
@@ -95,7 +121,7 @@ def banner(items: list[Json], style: str) -> Json:
 
 
 def _persona(card: Card) -> Json:
-    """A bot has one name and one picture in Teams, so each card says who is speaking."""
+    """Draws who is speaking, since a bot has one name and one picture in Teams."""
     assert card.persona
     name = [text(f"{card.persona.title} (AI)", weight="Bolder")]
     name += [small(card.byline) | {"spacing": "None"}] if card.byline else []
@@ -117,12 +143,84 @@ def _section(section: Section) -> list[Json]:
     return [head, text(section.text) | {"spacing": "None"}] if section.text else [head]
 
 
-def _button(button: Button) -> Json:
-    """Teams must know beforehand whether a button opens a dialog."""
+def _button(button: Button, private_to: str | None, in_dialog: bool) -> Json:
+    """Draws a button. Teams must know beforehand whether it opens a dialog, or is in one."""
     data: Json = {OURS: {"action": button.action, "value": button.value}}
-    if button.action in OPENS_A_DIALOG:
+    if private_to is not None:
+        data[OURS]["channel"] = private_to
+    if in_dialog:
+        action = {"type": "Action.Submit", "data": data}
+    elif button.action in OPENS_A_DIALOG:
         action = {"type": "Action.Submit", "data": data | {"msteams": {"type": "task/fetch"}}}
     else:
         action = {"type": "Action.Execute", "verb": button.action, "data": data}
     style = {"style": STYLES[button.style]} if button.style else {}
     return action | {"title": button.label} | style
+
+
+class Origin(BaseModel):
+    """Travels with a form and comes back with its values, since Teams returns nothing else.
+
+    It passes through the person's own device, so it is trusted no more than what they type.
+    """
+
+    form: Form
+    channel: str
+    id: str = Default(default_factory=lambda: uuid4().hex)
+    """The same for a form that is sent twice."""
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """A form with one person's values and errors, for a dialog or a private message."""
+
+    origin: Origin
+    values: Mapping[str, str]
+    errors: Mapping[str, str]
+
+    @classmethod
+    def fresh(cls, form: Form, channel: str) -> "Sheet":
+        blank = replace(form, fields=tuple(replace(field, initial="") for field in form.fields))
+        values = {field.name: field.initial for field in form.fields}
+        return cls(Origin(form=blank, channel=channel), values, {})
+
+    def adaptive(self, in_dialog: bool) -> Json:
+        form = self.origin.form
+        body = [] if in_dialog else [title(form.title)]
+        body += [stressed(form.intro)] if form.intro else []
+        for field in form.fields:
+            body += _input(field, self.values.get(field.name, ""))
+            if error := self.errors.get(field.name):
+                body.append(banner([text(error)], "attention") | {"id": f"{field.name}-error"})
+        kind = (
+            {"type": "Action.Submit"} if in_dialog else {"type": "Action.Execute", "verb": "form"}
+        )
+        data = {OURS: self.origin.model_dump(mode="json", exclude_defaults=True)}
+        return document(body, [kind | {"title": form.submit, "style": "positive", "data": data}])
+
+
+def _input(field: Field, value: str) -> list[Json]:
+    if field.kind == "files" and not field.choices:
+        return [text(field.label), small(f"{field.hint} {HOW_TO_ATTACH}") | {"spacing": "None"}]
+    box: Json = {"id": field.name, "label": field.label, "value": value}
+    if not field.optional:
+        box |= {"isRequired": True, "errorMessage": "This is needed."}
+    hint = [small(field.hint) | {"spacing": "Small"}] if field.hint else []
+    if field.kind in ("choice", "files"):
+        return [*_choices(field, box), *hint]
+    return [box | {"type": "Input.Text", "isMultiline": field.kind == "text"}, *hint]
+
+
+def _choices(field: Field, box: Json) -> list[Json]:
+    """Draws choices. One that could be read as Markdown is shown above, under a number."""
+    above, choices = [], []
+    for number, (key, words) in enumerate(field.choices.items(), 1):
+        if MARKDOWN.search(words):
+            above.append(text(f"No. {number}: {words}"))
+            words = f"No. {number}, above"
+        choices.append({"title": words, "value": key})
+    several = field.kind == "files"
+    short = all(len(choice["title"]) <= LONGEST_IN_A_LIST for choice in choices)
+    style = "compact" if len(choices) > MAX_RADIO_BUTTONS and short and not several else "expanded"
+    shape = {"type": "Input.ChoiceSet", "style": style, "isMultiSelect": several, "wrap": True}
+    return [*above, box | shape | {"choices": choices}]

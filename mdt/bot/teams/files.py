@@ -2,17 +2,27 @@
 
 import asyncio
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from uuid import uuid4
 
+from pydantic import TypeAdapter
+
 from mdt.bot.card import Form, Mistake
-from mdt.bot.channel import Unavailable, Undeliverable
+from mdt.bot.channel import Refused, Unavailable, Undeliverable
+from mdt.bot.handlers.context import BotContext, Press
 from mdt.bot.handlers.opening import MAX_FILES
+from mdt.bot.record import as_word
+from mdt.bot.teams import Json
+from mdt.bot.teams.cards import carrying
 from mdt.bot.teams.client import Client
+from mdt.bot.teams.directory import Access
+from mdt.bot.teams.private import Aside
 from mdt.case.events import Upload
-from mdt.case.values import Problem
+from mdt.case.values import Problem, Value
 from mdt.chart.readers import MAX_BYTES
+from mdt.store.site_state import SiteState
+from mdt.tasks import log_failure
 
 WAITING_SECONDS = 1800
 """The address that Teams gives for a file lasts about an hour."""
@@ -21,48 +31,91 @@ OUT_OF_REACH = (
     "Teams does not give a bot the files in a channel. Send it to MDT in a private chat and then "
     "write “@MDT attach” here, or paste its text."
 )
+TRAY = "teams files"
+SWEEP_SECONDS = 60
+CONSENT = "application/vnd.microsoft.teams.card.file.consent"
+FILE_CARD = "application/vnd.microsoft.teams.card.file.info"
+
+
+class Waiting(Value):
+    id: str
+    person: str
+    until: float
+    upload: Upload
+
+
+STORED = TypeAdapter(list[Waiting])
 
 
 @dataclass
 class Tray:
-    """Files that people have sent privately. None joins a case until its sender ticks it there."""
+    """Files that people have sent privately. None joins a case until its sender ticks it there.
 
-    _waiting: dict[str, dict[str, tuple[float, Upload]]] = field(default_factory=dict)
+    The store holds each one's name and address. Its content stays in the sender's OneDrive.
+    """
 
-    def add(self, person: str, uploads: Iterable[Upload]) -> None:
-        known = {upload for _, upload in self._of(person).values()}
-        until = time.monotonic() + WAITING_SECONDS
-        new = {uuid4().hex[:8]: (until, upload) for upload in uploads if upload not in known}
-        if len(known) + len(new) > MAX_FILES:
-            raise Problem(f"Not taken: at most {MAX_FILES} files can wait at once.")
-        self._waiting = {who: files for who in self._waiting if (files := self._of(who))}
-        self._waiting[person] = self._of(person) | new
+    site_state: SiteState
+    _turn: asyncio.Lock = field(default_factory=asyncio.Lock)
 
-    def offered_on(self, form: Form, person: str) -> Form:
-        names = {id: upload.name for id, (_, upload) in self._of(person).items()}
+    async def add(self, person: str, uploads: Iterable[Upload]) -> None:
+        def added(files: list[Waiting]) -> list[Waiting]:
+            known = {file.upload for file in files if file.person == person}
+            new = [upload for upload in uploads if upload not in known]
+            if len(known) + len(new) > MAX_FILES:
+                raise Problem(f"Not taken: at most {MAX_FILES} files can wait at once.")
+            until = time.time() + WAITING_SECONDS
+            return files + [
+                Waiting(id=uuid4().hex[:8], person=person, until=until, upload=upload)
+                for upload in new
+            ]
+
+        await self._change(added)
+
+    async def offered_on(self, form: Form, person: str) -> Form:
+        """Returns the form with this person's files as the choices of its field for files."""
+        names = {id: upload.name for id, upload in (await self._of(person)).items()}
         fields = (replace(f, choices=names) if f.kind == "files" else f for f in form.fields)
         return replace(form, fields=tuple(fields))
 
-    def ticked(self, person: str, ids: str) -> tuple[Upload, ...]:
-        waiting = self._of(person)
-        try:
-            return tuple(waiting[id][1] for id in ids.split(",") if id)
-        except KeyError:
-            raise Mistake(
-                "files", "A file is no longer waiting. Untick it, and send it again."
-            ) from None
+    async def ticked(self, person: str, ids: list[str]) -> tuple[Upload, ...]:
+        waiting = await self._of(person) if ids else {}
+        if not waiting.keys() >= set(ids):
+            raise Mistake("files", "A file is no longer waiting. Untick it, and send it again.")
+        return tuple(waiting[id] for id in ids)
 
-    def remove(self, person: str, ids: str) -> None:
-        """So that one patient's file is not offered for the next."""
-        for id in ids.split(","):
-            self._waiting.get(person, {}).pop(id, None)
+    async def remove(self, person: str, ids: list[str]) -> None:
+        """Forgets files that have joined a case, so that they are not offered for the next."""
+        if ids:
+            await self._change(lambda fs: [f for f in fs if f.person != person or f.id not in ids])
 
-    def _of(self, person: str) -> dict[str, tuple[float, Upload]]:
-        waiting = self._waiting.get(person, {}).items()
-        return {id: entry for id, entry in waiting if entry[0] > time.monotonic()}
+    async def keep_swept(self) -> None:
+        """Deletes, from now on, the files that nobody ticked in time."""
+        while True:
+            try:
+                await self._change(list)
+            except Exception as error:
+                log_failure("forgetting the files that waited in Teams", error)
+            await asyncio.sleep(SWEEP_SECONDS)
+
+    async def _of(self, person: str) -> dict[str, Upload]:
+        return {f.id: f.upload for f in _unexpired(await self._load()) if f.person == person}
+
+    async def _load(self) -> list[Waiting]:
+        return STORED.validate_json(await self.site_state.get(TRAY) or "[]")
+
+    async def _change(self, change: Callable[[list[Waiting]], list[Waiting]]) -> None:
+        async with self._turn:
+            before = await self._load()
+            if (after := change(_unexpired(before))) != before:
+                await self.site_state.set(TRAY, STORED.dump_json(after).decode() if after else None)
+
+
+def _unexpired(files: list[Waiting]) -> list[Waiting]:
+    return [file for file in files if file.until > time.time()]
 
 
 async def download(client: Client, upload: Upload) -> bytes:
+    """Fetches a file, as often as it is asked for. Raises Problem if it cannot be had."""
     if not (client.is_connector(upload.ref) or client.cloud.drives.match(upload.ref)):
         raise Problem(OUT_OF_REACH)
     for wait in DOWNLOAD_WAITS:
@@ -70,21 +123,15 @@ async def download(client: Client, upload: Upload) -> bytes:
             return await _download(client, upload.ref)
         except Undeliverable:
             break
-        except Unavailable:
+        except Unavailable as error:  # Teams often answers 403 about a picture that is new.
+            if isinstance(error, Refused) and not client.is_connector(upload.ref):
+                break
             await asyncio.sleep(wait)
     raise Problem("Teams did not hand it over. Send it again, or paste its text.")
 
 
-async def upload(client: Client, url: str, data: bytes) -> None:
-    if not client.cloud.drives.match(url):
-        raise Undeliverable("the address for the file is not OneDrive's")
-    whole = {"Content-Range": f"bytes 0-{len(data) - 1}/{len(data)}"}
-    async with client.calling("OneDrive"):
-        await client.http.put(url, content=data, headers=whole)
-
-
 async def _download(client: Client, url: str) -> bytes:
-    """A pasted picture is with the connector. httpx drops the token on a redirect elsewhere."""
+    """Fetches once. Only the connector gets our token: httpx drops it on a redirect elsewhere."""
     headers, data = {}, bytearray()
     if client.is_connector(url):
         headers["Authorization"] = f"Bearer {await client.token(client.cloud.identity.bot_scope)}"
@@ -100,3 +147,37 @@ async def _download(client: Client, url: str) -> bytes:
             if len(data) > MAX_BYTES:
                 break
     return bytes(data)
+
+
+async def offer_record(bot: BotContext, aside: Aside, press: Press) -> None:
+    """Asks the person's consent to put the Word record into their OneDrive."""
+    case = await bot.case(press)
+    content = {
+        "description": "The record of the meeting. Erasing the case does not erase this copy.",
+        "sizeInBytes": len(await asyncio.to_thread(as_word, case)),
+        "acceptContext": {"channel": press.caller.place.channel, "case": press.value},
+        "declineContext": {},
+    }
+    offer = {"contentType": CONSENT, "name": f"case-{case.id}.docx", "content": content}
+    await aside.send_to_chat(carrying(offer))
+
+
+async def deliver_record(bot: BotContext, access: Access, aside: Aside, consent: Json) -> None:
+    """Uploads the record if they consent, and are still a clinician in the case's channel."""
+    if consent["action"] != "accept":
+        return
+    context, slot = consent["context"], consent["uploadInfo"]
+    caller = await access.caller(aside.user, str(context["channel"]))
+    case = await bot.case(Press(caller, str(context["case"])))
+    await _upload(aside.client, slot["uploadUrl"], await asyncio.to_thread(as_word, case))
+    content = {"uniqueId": slot["uniqueId"], "fileType": slot["fileType"]}
+    where = {"name": slot["name"], "contentUrl": slot["contentUrl"]}
+    await aside.send_to_chat(carrying({"contentType": FILE_CARD, "content": content} | where))
+
+
+async def _upload(client: Client, url: str, data: bytes) -> None:
+    if not client.cloud.drives.match(url):
+        raise Undeliverable("the address for the file is not OneDrive's")
+    whole = {"Content-Range": f"bytes 0-{len(data) - 1}/{len(data)}"}
+    async with client.calling("OneDrive"):
+        await client.http.put(url, content=data, headers=whole)

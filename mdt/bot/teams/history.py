@@ -1,41 +1,65 @@
 """Reading a channel through Microsoft Graph, under the consent that a team's owner gave."""
 
 import asyncio
+import time
+from collections import defaultdict
 from collections.abc import AsyncIterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-from mdt.bot.channel import Undeliverable
+from mdt.bot.channel import Unavailable, Undeliverable
 from mdt.bot.teams import Json
-from mdt.bot.teams.client import NOT_FOUND
 from mdt.bot.teams.directory import Directory
 
 LAG_WAITS = (1, 3)
+RATE_LIMIT_TRIES = 5
 
 
-@dataclass(frozen=True)
+@dataclass
 class History:
-    directory: Directory
+    """Raises Refused where the tenant keeps the bot from Graph."""
 
-    async def reply(self, channel: str, thread: str, id: str) -> Json:
-        """Graph may not yet have a message that has just been delivered."""
-        path = f"{await self._path(channel, thread)}/{id}"
+    directory: Directory
+    _turns: dict[str, asyncio.Lock] = field(default_factory=lambda: defaultdict(asyncio.Lock))
+    _free_at: dict[str, float] = field(default_factory=dict)
+
+    async def message(self, channel: str, thread: str, id: str) -> Json:
+        """Returns one message of a thread, which may be its first."""
+        path = await self._path(channel, None if id == thread else thread)
+        return await self._get(channel, f"{path}/{id}")
+
+    async def fresh_message(self, channel: str, thread: str, id: str) -> Json:
+        """Returns a message that has just been delivered, waiting for Graph to have it too."""
         for wait in LAG_WAITS:
             try:
-                return await self.directory.client.graph(path)
-            except Undeliverable as error:
-                if not str(error).endswith(NOT_FOUND):
-                    raise
+                return await self.message(channel, thread, id)
+            except Undeliverable:
                 await asyncio.sleep(wait)
-        return await self.directory.client.graph(path)
+        return await self.message(channel, thread, id)
 
     async def messages(self, channel: str, thread: str | None) -> AsyncIterator[Json]:
-        """A thread's replies or, with none named, the channel's posts. The latest come first."""
+        """Yields a thread's replies or, with none named, the channel's posts, latest first."""
         following = f"{await self._path(channel, thread)}?$top=50"
         while following:
-            page = await self.directory.client.graph(following)
+            page = await self._get(channel, following)
             for message in page["value"]:
                 yield message
             following = page.get("@odata.nextLink", "")
+
+    async def _get(self, channel: str, path: str) -> Json:
+        """Calls Graph at the channel's pace. After a 429 it waits, and asks for the same page."""
+        client, tries = self.directory.client, 0
+        async with self._turns[channel]:
+            while True:
+                await asyncio.sleep(self._free_at.get(channel, 0) - time.monotonic())
+                wait, tries = 1 / client.cloud.graph_pace, tries + 1
+                try:
+                    return await client.graph(path)
+                except Unavailable as error:
+                    wait = error.retry_after or wait
+                    if not error.retry_after or tries == RATE_LIMIT_TRIES:
+                        raise
+                finally:
+                    self._free_at[channel] = time.monotonic() + wait
 
     async def _path(self, channel: str, thread: str | None) -> str:
         posts = f"teams/{await self.directory.group(channel)}/channels/{channel}/messages"

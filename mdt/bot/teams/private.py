@@ -1,17 +1,18 @@
 """Saying something to one person. Nothing here ever falls back on the open channel."""
 
 import logging
+from contextlib import suppress
 from dataclasses import dataclass
 
 from microsoft_teams.api import Account
-from microsoft_teams.api.activities.message import MessageActivityInput
 from microsoft_teams.api.clients.conversation import CreateConversationParams
 
 from mdt.bot.card import Card, split
 from mdt.bot.channel import Unavailable, Undeliverable
-from mdt.bot.teams.activity import Activity
+from mdt.bot.teams import Json
 from mdt.bot.teams.cards import ROOM, message
 from mdt.bot.teams.client import Client
+from mdt.bot.teams.inbound import THREAD, Activity
 
 logger = logging.getLogger(__name__)
 
@@ -32,35 +33,39 @@ class Aside:
         alone = activity.scope == "personal"
         return cls(client, activity.service_url, activity.conversation, activity.sender, alone)
 
-    async def tell(self, card: Card) -> None:
-        """Failing to say it must not undo or repeat what they did."""
+    @property
+    def channel(self) -> str:
+        return self.conversation.partition(THREAD)[0]
+
+    async def tell(self, card: Card, channel: str | None = None) -> None:
+        """Shows a card if it can. A failure must not undo or repeat what they did."""
         try:
-            for part in split(card, ROOM):
-                await self.send(message(part))
+            await self.show(card, channel)
         except (Unavailable, Undeliverable) as error:
             logger.warning("a private message was not delivered: %s", error)
 
-    async def send(self, activity: MessageActivityInput) -> None:
-        """As a message in place that they alone see or, if Teams refuses that, in their chat."""
+    async def show(self, card: Card, channel: str | None = None) -> None:
+        """Shows a card, or raises. Its buttons act in `channel`, or else in this conversation's."""
+        for part in split(card, ROOM):
+            await self.send(message(part, private_to=channel or self.channel))
+
+    async def send(self, activity: Json) -> None:
+        """Sends it in place, for them alone to see, or to their chat if Teams refuses that."""
         if not self.alone:
-            only = {"recipient": Account(id=self.user, is_targeted=True)}
-            try:
-                async with self.client.connector(self.service_url) as api:
-                    targeted = activity.model_copy(update=only)
-                    await api.conversations.create_targeted_activity(self.conversation, targeted)
+            only = {"recipient": {"id": self.user, "isTargeted": True}}
+            with suppress(Unavailable, Undeliverable):
+                await self.client.send(self.service_url, self.conversation, activity | only)
                 return
-            except (Unavailable, Undeliverable):
-                pass
         await self.send_to_chat(activity)
 
-    async def send_to_chat(self, activity: MessageActivityInput) -> None:
+    async def send_to_chat(self, activity: Json) -> None:
         tenant, chat = self.client.tenant, self.conversation
-        async with self.client.connector(self.service_url) as api:
-            if not self.alone:
-                wanted = CreateConversationParams(
-                    members=[Account(id=self.user)],
-                    tenant_id=tenant,
-                    channel_data={"tenant": {"id": tenant}},
-                )
+        if not self.alone:
+            wanted = CreateConversationParams(
+                members=[Account(id=self.user)],
+                tenant_id=tenant,
+                channel_data={"tenant": {"id": tenant}},
+            )
+            async with self.client.connector(self.service_url) as api:
                 chat = (await api.conversations.create(wanted)).id
-            await api.conversations.create_activity(chat, activity)
+        await self.client.send(self.service_url, chat, activity)

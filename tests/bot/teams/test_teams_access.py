@@ -9,10 +9,9 @@ import time
 import pytest
 from aiohttp import ClientResponseError, web
 
-from mdt.bot.teams.client import Client
-from mdt.bot.teams.cloud import MICROSOFT
+from mdt.bot.teams.client import MICROSOFT, Client
 from mdt.case.values import Problem
-from tests.standins.chat import ADMIN, DR_LIND, DR_OKAFOR, GUEST, WARD
+from tests.standins.chat import ADMIN, DR_LIND, DR_OKAFOR, WARD
 from tests.standins.loopback import on_loopback
 from tests.standins.slack_chat import SlackChat
 from tests.standins.teams import CLIENT_ID, SECRET, TENANT
@@ -109,8 +108,8 @@ def test_microsofts_hosts_are_told_from_lookalikes(url, connector, drive):
 def test_a_dotenv_file_lying_about_is_not_loaded(tmp_path):
     (tmp_path / ".env").write_text("STRAY=1")
     script = (
-        "import os; from mdt.bot.teams.connection import Signatures, cloud;"
-        "Signatures('id', cloud.MICROSOFT, None); print(os.environ.get('STRAY'))"
+        "import os; from mdt.bot.teams.connection import Signatures, MICROSOFT;"
+        "Signatures('id', MICROSOFT, None); print(os.environ.get('STRAY'))"
     )
     clean = {name: value for name, value in os.environ.items() if "DOTENV" not in name}
     assert subprocess.check_output([sys.executable, "-c", script], env=clean).strip() == b"None"
@@ -150,7 +149,7 @@ async def test_an_outsider_is_no_clinician(teams, account):
 
 
 async def test_a_form_cannot_be_sent_to_a_channel_that_one_is_not_in(teams):
-    teams.chat.add_channel("theatres", members=[DR_OKAFOR.id], type="private")
+    teams.chat.add_channel("theatres", members=[DR_OKAFOR.id])
     await teams.chat.command(DR_OKAFOR, "theatres", "list")
     form = await teams.chat.command(DR_LIND, WARD, "new-case")
     form.view["card"]["actions"][0]["data"]["mdt"]["channel"] = "theatres"
@@ -161,15 +160,17 @@ async def test_a_form_cannot_be_sent_to_a_channel_that_one_is_not_in(teams):
     assert not await teams.app.index.places(["teams"])
 
 
-@pytest.mark.parametrize("channel", [{"type": "shared"}, {"listed": False}])
-async def test_a_shared_channel_is_refused_unless_the_site_allows_it(teams, channel):
+@pytest.mark.parametrize("channel", [{"type": "shared"}, {"type": "private"}, {"listed": False}])
+async def test_a_channel_where_plain_replies_would_go_unread_is_refused_with_the_reason(
+    teams, channel
+):
     name = "19:joint-clinic@thread.tacv2"
     teams.chat.add_channel(name, **channel)
-    assert "shared with another" in (await teams.chat.command(DR_OKAFOR, name, "new-case")).text
-
     await teams.start(channels={f"teams:{name}": {"allow_shared": True}})
-    assert (await teams.open_case(channel=name)).replies
-    assert "clinicians can" in (await teams.chat.command(GUEST, name, "new-case")).text
+    shown = await teams.chat.mention(DR_OKAFOR, name, "BP 60/30")
+
+    assert "only the messages that mention it" in shown.text and not shown.fields
+    assert "may be an emergency" in shown.text
 
 
 async def test_a_site_can_admit_only_a_group_and_doubt_admits_nobody(teams):
@@ -188,7 +189,7 @@ async def test_the_log_holds_no_case_secret_or_address_of_a_file(teams, caplog):
     teams.chat.api.faults["update"] = [400]
     await teams.open_case(files={"labs.txt": b"Sodium 131"})
 
-    assert "gave up" in caplog.text
+    assert "HTTP 400" in caplog.text
     for words in ("cough", "Sodium", SECRET, "token-for", "tempauth"):
         assert words not in caplog.text
 

@@ -55,7 +55,7 @@ async def test_a_reply_is_kept_and_its_alert_goes_out_while_teams_cannot_say_who
     teams, monkeypatch
 ):
     thread, _ = await teams.open_paused("Review")
-    monkeypatch.setattr("mdt.bot.teams.endpoint.ANSWER_WITHIN", 0)
+    monkeypatch.setattr("mdt.bot.teams.connection.ANSWER_WITHIN", 0)
     teams.chat.api.faults["member"] = [503] * 1000
     message = await thread.say("Potassium 7.4 mmol/L", by=DR_LIND)
     await until(lambda: "may be an emergency" in thread.text)

@@ -59,12 +59,13 @@ async def test_attach_adds_a_file_and_deleting_that_message_withdraws_it(teams):
 
 async def test_a_file_that_no_longer_waits_is_a_mistake_and_not_left_out(teams):
     await teams.chat.chat(DR_OKAFOR, files=ECHO)
-    form = await teams.chat.command(DR_OKAFOR, WARD, f"new-case {PNEUMONIA}")
-    await teams.start()
+    form, other = [await teams.chat.command(DR_OKAFOR, WARD, "new-case A cough") for _ in "ab"]
+    await teams.chat.submit(DR_OKAFOR, other, {"files": offered(other)["echo.txt"]})
+    await teams.settle()
     shown = await teams.chat.submit(DR_OKAFOR, form, {"files": offered(form)["echo.txt"]})
 
     assert "send it again" in shown.errors["files"]
-    assert not teams.chat.posts(WARD)
+    assert len(teams.chat.posts(WARD)) == 1
 
 
 @pytest.mark.parametrize("faults", [[], [429], [404]], ids=["at once", "busy", "lagging"])

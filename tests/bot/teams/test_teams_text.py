@@ -7,9 +7,8 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from mdt.bot.card import Card, Section, split
-from mdt.bot.teams.activity import Activity
 from mdt.bot.teams.cards import ROOM, adaptive, message
-from mdt.bot.teams.inbound import from_activity
+from mdt.bot.teams.inbound import Activity, from_activity
 from mdt.bot.teams.markup import Markup
 from tests.standins.block_kit import nodes
 from tests.standins.chat import DR_OKAFOR, WARD
@@ -27,7 +26,7 @@ QUOTE = (
         ("WCC 14 x10<sup>9</sup>/L, SpO<sub>2</sub> 91", "WCC 14 x10^9/L, SpO2 91"),
         ("K <s>7.2</s> 4.2", "K [struck out: 7.2] 4.2"),
         ("<b>no</b>\n<b>rash</b>", "no rash"),
-        ("<ul>\n<li>Warfarin</li>\n<li>Digoxin</li>\n</ul>", "Warfarin\nDigoxin"),
+        ("<ul>\n<li>Warfarin</li>\n<li>Digoxin</li>\n</ul>", "• Warfarin\n• Digoxin"),
         (
             "<table>\n<tr><th>Test</th><th>Mon</th><th>Tue</th></tr>\n"
             "<tr>\n<td><p>Na</p></td>\n<td></td><td><p>131</p></td></tr></table>Done",
@@ -72,7 +71,8 @@ async def test_a_case_cannot_format_link_or_ping_and_no_notification_quotes_it(t
 
     assert typed in thread.posts[0].text
     assert {n["type"] for n in nodes(sent) if "CrCl" in n.get("text", "")} == {"TextRun"}
-    assert not {"mention", "Action.OpenUrl"} & {node.get("type") for node in nodes(sent)}
+    assert not any("host.example" in node.get("url", "") for node in nodes(sent))
+    assert {id for post in thread.posts for id in post.mentions} <= {DR_OKAFOR.id}
     assert all(a["summary"].startswith("Case 1") and "CrCl" not in a["summary"] for a in sent)
 
 
@@ -98,5 +98,4 @@ def test_a_date_function_is_shown_and_not_run():
 def test_every_part_of_any_card_is_small_enough_for_teams(unit, length, count):
     section = Section("Head", unit * min(length, 40_000 // count), "https://a.example")
     for part in split(Card("Title", (section,) * count, banners=("⚠️" * 500,)), ROOM):
-        sent = message(part, "1-key").model_dump(by_alias=True, exclude_none=True)
-        assert size(sent) <= LARGEST_MESSAGE
+        assert size(message(part, "1-key")) <= LARGEST_MESSAGE
