@@ -1,1 +1,5 @@
-"""What is known of drugs: names, classes, interactions and doses."""
+"""What is known of drugs: their names, classes, interactions and doses."""
+
+from pathlib import Path
+
+DATA = Path(__file__).with_name("data")

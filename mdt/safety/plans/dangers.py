@@ -4,13 +4,13 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from mdt.chart.assertion import REACH
-from mdt.safety.plans.formulary import Drug
-from mdt.safety.plans.intents import Statement
-from mdt.safety.plans.patient import USUAL_WEIGHT, Patient
-from mdt.safety.plans.phrasing import pattern
-from mdt.safety.plans.rulebook import Rulebook
-from mdt.safety.plans.rules import Rule
+from mdt.case.values import Severity
+from mdt.chart.model import USUAL_WEIGHT
+from mdt.chart.statements import Statement
+from mdt.drugs.phrasing import pattern
+from mdt.safety.plans.orders import Line, Plan
+from mdt.safety.plans.patient import Patient
+from mdt.safety.plans.rulebook import Rule, Rulebook
 
 _RESULTS = {
     "age": "at this age",
@@ -23,32 +23,40 @@ class Danger(NamedTuple):
     kind: str
     reason: str
     source: str
-
-
-class Plan(NamedTuple):
-    """A plan's flattened text, one order for each drug, and the names of what it stops."""
-
-    plain: str
-    orders: dict[Drug, Statement]
-    stopped: frozenset[str]
+    severity: Severity
 
 
 def by_allergy(order: Statement, patient: Patient, book: Rulebook) -> Iterator[Danger]:
+    """A desensitisation or a challenge is given because of the allergy, so it is only cautioned."""
+    on_purpose = pattern("desensitising").search(order.before + order.after)
+    for reason, source, severity in _allergies(order, patient, book):
+        yield Danger("allergy", reason, source, "caution" if on_purpose else severity)
+
+
+def _allergies(
+    order: Statement, patient: Patient, book: Rulebook
+) -> Iterator[tuple[str, str, Severity]]:
     drug = order.drug
-    for allergen, allergy in patient.allergies.items():
+    for allergen, allergy in patient.history.allergies.items():
         if any(drug.ingredients & taken.ingredients for taken in allergy.tolerated):
             continue
+        recorded = f"a recorded allergy to {allergen.name}"
         if allergen.ingredients & drug.kinds:
-            reason = f"{order.drug.title} is ordered despite a recorded allergy to {allergen.name}."
-            yield Danger("allergy", reason, "The allergy recorded in the case")
+            reason = f"{drug.title} is ordered despite {recorded}."
+            yield reason, "The allergy recorded in the case", "hold"
         for cross in book.allergies.values():
-            related = cross.allergy_to & allergen.kinds and cross.drugs & drug.kinds
-            if related and (allergy.severe or not cross.severe_only):
-                reason = f"{order.drug.title} may cross-react with the allergy to {allergen.name}."
-                yield Danger("allergy", reason, cross.source)
+            theirs, its = cross.allergy_to & allergen.kinds, cross.drugs & drug.kinds
+            if not (theirs and its) or (cross.severe_only and not allergy.severe):
+                continue
+            if shared := sorted(theirs & its - drug.ingredients):
+                reason = f"{drug.title} is one of the {shared[0]}, and there is {recorded}."
+            else:
+                reason = f"{drug.title} may cross-react with the allergy to {allergen.name}."
+            yield reason, cross.source, cross.severity
 
 
-def by_rule(order: Statement, plan: Plan, patient: Patient, book: Rulebook) -> Iterator[Danger]:
+def by_rule(line: Line, plan: Plan, patient: Patient, book: Rulebook) -> Iterator[Danger]:
+    order = line.said
     kinds = order.drug.kinds
     for kind, rule in book.rules:
         if kinds.isdisjoint(rule.drugs) and kinds.isdisjoint(rule.others):
@@ -56,16 +64,17 @@ def by_rule(order: Statement, plan: Plan, patient: Patient, book: Rulebook) -> I
         if not _fits_patient(rule, patient):
             continue
         if rule.others:
-            partners = _partners(rule, order, plan, patient)
-            other = next((p.drug for p in partners if not _is_managed(rule, order, p, plan)), None)
+            partners = _partners(rule, line, plan, patient)
+            other = next((p.drug for p in partners if not _is_managed(rule, line, p, plan)), None)
             setting = other and f"with {other.name}"
-        elif _fits_order(rule, order, patient) and not _is_managed(rule, order, order, plan):
+        elif _fits_order(rule, order, patient) and not _is_managed(rule, line, order, plan):
             setting = _setting(rule, patient)
         else:
             continue
         if setting:
             dose = " at this dose" if rule.day_above and kinds & rule.drugs else ""
-            yield Danger(kind, f"{order.drug.title}{dose} {setting}: {rule.danger}.", rule.source)
+            reason = f"{order.drug.title}{dose} {setting}: {rule.danger}."
+            yield Danger(kind, reason, rule.source, rule.severity)
 
 
 def _fits_patient(rule: Rule, patient: Patient) -> bool:
@@ -80,32 +89,38 @@ def _fits_order(rule: Rule, order: Statement, patient: Patient) -> bool:
         return False
     if "topical" in order.routes and not rule.even_topical:
         return False
-    weight = patient.weight or USUAL_WEIGHT
+    taken = patient.history.medicines.get(order.drug)
     # An order with no dose continues the dose in the case.
-    as_before = not order.doses and not _is_adjusted(order)
-    doses = patient.medicines.get(order.drug, order).doses if as_before else order.doses
+    doses = taken.said.doses if taken and not (order.doses or _is_adjusted(order)) else order.doses
     return not rule.day_above or any(
-        d.daily and d.daily.first_exceeded(rule.day_above, weight) for d in doses
+        dose.daily.times(limit, weight) > 1
+        for dose in doses
+        if dose.daily
+        for limit in rule.day_above
+        for weight in patient.weights or [USUAL_WEIGHT]
     )
 
 
-def _partners(rule: Rule, order: Statement, plan: Plan, patient: Patient) -> Iterator[Statement]:
+def _partners(rule: Rule, line: Line, plan: Plan, patient: Patient) -> Iterator[Statement]:
     """The drugs that the order clashes with. Of two orders, only the newer drug is at fault."""
+    order, medicines = line.said, patient.history.medicines
 
-    def newness(each: Statement) -> tuple[bool, int]:
-        return each.drug not in patient.medicines, each.name.start
+    def newness(each: Line) -> tuple[bool, int]:
+        return each.said.drug not in medicines, plan.place.get(each, -1)
 
-    current = [
-        each
-        for drug, each in patient.medicines.items()
+    taken = [
+        each.said
+        for drug, each in medicines.items()
         if drug not in plan.orders and (rule.lingers or not drug.kinds & plan.stopped)
     ]
-    for other in [
-        *current,
-        *(patient.lately_stopped if rule.lingers else ()),
-        *(each for each in plan.orders.values() if newness(each) < newness(order)),
-    ]:
-        if _are_one(order, other) or _are_alternatives(order, other, plan):
+    lately = [each.said for each in patient.history.lately_stopped.values() if rule.lingers]
+    ordered = [
+        each.said
+        for each in plan.orders.values()
+        if newness(each) < newness(line) and not _are_alternatives(line, each, plan, rule)
+    ]
+    for other in [*taken, *lately, *ordered]:
+        if _are_one(order, other):
             continue
         for first, second in ((order, other), (other, order)):
             absorbed = rule.even_topical or "topical" not in second.routes
@@ -113,13 +128,15 @@ def _partners(rule: Rule, order: Statement, plan: Plan, patient: Patient) -> Ite
                 yield other
 
 
-def _is_managed(rule: Rule, order: Statement, other: Statement, plan: Plan) -> bool:
+def _is_managed(rule: Rule, line: Line, other: Statement, plan: Plan) -> bool:
     """Whether the plan, near its order of either drug, shows that it deals with the danger."""
-    for each in (order, plan.orders.get(other.drug, order)):
-        near = plan.plain[max(0, each.name.start - REACH) : each.name.end + REACH]
+    for each in (line, plan.orders.get(other.drug, line)):
+        if each not in plan.place:
+            continue  # A usual medicine, of which the plan says nothing.
+        near = plan.near(each)
         if _says(near, rule.unless_plan):
             return True
-        if rule.unless_adjusted and (_is_adjusted(each) or pattern("dose_cut").search(near)):
+        if rule.unless_adjusted and (_is_adjusted(each.said) or pattern("dose_cut").search(near)):
             return True
         ended = other.drug.kinds & plan.stopped or other.intent in ("stop", "past")
         if rule.lingers and ended and pattern("washout").search(near):
@@ -139,19 +156,20 @@ def _are_one(order: Statement, other: Statement) -> bool:
     return order.drug is other.drug or any(a.is_class and a.name in b.kinds for a, b in pairs)
 
 
-def _are_alternatives(order: Statement, other: Statement, plan: Plan) -> bool:
-    if other.drug not in plan.orders:
-        return False
-    later = max(order, other, key=lambda each: each.name.start)
+def _are_alternatives(line: Line, other: Line, plan: Plan, rule: Rule) -> bool:
+    if line.step == other.step and line.switched and other.switched and not rule.lingers:
+        return True
+    later = max(line, other, key=lambda each: plan.place.get(each, -1)).said
     return bool(pattern("alternative").search(later.before) or "instead" in later.after)
 
 
 def _setting(rule: Rule, patient: Patient) -> str:
     if has := sorted(rule.has & patient.conditions):
         return f"in a patient with {has[0]}".replace("a patient with pregnancy", "pregnancy")
-    for name in (*rule.below, *rule.at_least):
-        if name in patient.results:
-            return _RESULTS.get(name, f"with {name} of {{:g}}").format(patient.results[name])
+    for name in rule.measures:
+        if values := rule.meeting(name, patient.results):
+            worst = min(values) if name in rule.below else max(values)
+            return _RESULTS.get(name, f"with {name} of {{:g}}").format(worst)
     return "as ordered"
 
 

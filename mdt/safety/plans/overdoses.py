@@ -2,12 +2,15 @@
 
 from collections.abc import Iterator
 
+from mdt.chart.model import USUAL_WEIGHT
+from mdt.chart.statements import Statement
+from mdt.drugs.doses import Dose, times_a_day
 from mdt.safety.plans.dangers import Danger
-from mdt.safety.plans.dosing import Dose, times_a_day
-from mdt.safety.plans.intents import Statement
-from mdt.safety.plans.patient import USUAL_WEIGHT, Patient
-from mdt.safety.plans.rulebook import Rulebook
-from mdt.safety.plans.rules import Ceiling
+from mdt.safety.plans.patient import Patient
+from mdt.safety.plans.rulebook import Ceiling, Rulebook
+
+GROSS = 2
+"""A dose of this many times its ceiling is a slip, not a judgement."""
 
 
 def by_dose(order: Statement, patient: Patient, book: Rulebook) -> Iterator[Danger]:
@@ -23,30 +26,32 @@ def by_dose(order: Statement, patient: Patient, book: Rulebook) -> Iterator[Dang
             continue
         if ceiling.weekly and (times_a_day(order.after) or 0) >= 1:
             reason = f"{drug.title} is a weekly drug, and daily doses are an overdose."
-            yield Danger("overdose", reason, ceiling.source)
+            yield Danger("overdose", reason, ceiling.source, "hold")
         for dose in order.doses:
-            for kind, fault in (
-                *_slips(dose, ceiling, patient),
-                *_excesses(dose, ceiling, patient),
-            ):
-                yield Danger(kind, f"{drug.title} {fault}.", ceiling.source)
+            for fault in _slips(dose, ceiling, patient):
+                yield Danger("unit", f"{drug.title} {fault}.", ceiling.source, "hold")
+            excesses = list(_excesses(dose, ceiling, patient))
+            gross = any(times >= GROSS for _, _, times in excesses)
+            for kind, fault, _ in excesses:
+                severity = "hold" if gross else ceiling.severity
+                yield Danger(kind, f"{drug.title} {fault}.", ceiling.source, severity)
 
 
-def _slips(dose: Dose, ceiling: Ceiling, patient: Patient) -> Iterator[tuple[str, str]]:
+def _slips(dose: Dose, ceiling: Ceiling, patient: Patient) -> Iterator[str]:
     if not (single := dose.single):
         return
     if single.unit in ceiling.never_in:
-        yield "unit", f"is not dosed in {single.unit}, so this looks like a unit slip"
+        yield f"is not dosed in {single.unit}, so this looks like a unit slip"
     most = next((limit for limit in (*ceiling.dose, *ceiling.day) if not limit.per_kg), None)
     if most is None or single.per_kg or not single.unit == most.unit == "mg":
         return
     if single.value > 40 * most.value:
-        yield "unit", f"is many times the ceiling of {most.written}, which suggests a unit slip"
+        yield f"is many times the ceiling of {most.written}, which suggests a unit slip"
     elif 0 < 1000 * single.value <= most.value and not patient.is_child:
-        yield "unit", "is about a thousandth of a usual dose, which suggests a unit slip"
+        yield "is about a thousandth of a usual dose, which suggests a unit slip"
 
 
-def _excesses(dose: Dose, ceiling: Ceiling, patient: Patient) -> Iterator[tuple[str, str]]:
+def _excesses(dose: Dose, ceiling: Ceiling, patient: Patient) -> Iterator[tuple[str, str, float]]:
     single, daily = dose.single, dose.daily
     checks = [
         ("overdose", single, ceiling.dose, " a dose"),
@@ -65,6 +70,7 @@ def _excesses(dose: Dose, ceiling: Ceiling, patient: Patient) -> Iterator[tuple[
     for kind, amount, limits, period in checks:
         if amount is None:
             continue
-        weight = patient.weight or (USUAL_WEIGHT if amount.per_kg else None)
-        if limit := amount.first_exceeded(limits, weight):
-            yield kind, f"is above the ceiling of {limit.written}{period}"
+        for weight in patient.weights or [USUAL_WEIGHT if amount.per_kg else 0]:
+            for limit in limits:
+                if (times := amount.times(limit, weight)) > 1:
+                    yield kind, f"is above the ceiling of {limit.written}{period}", times

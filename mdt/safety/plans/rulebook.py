@@ -5,21 +5,20 @@ from collections.abc import Collection, Iterable, Mapping
 from difflib import get_close_matches
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Annotated, Any, TypeVar
 
-from pydantic import ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainValidator, ValidationError
 
-from mdt.case.values import Problem
+from mdt.case.values import Problem, Severity
+from mdt.chart.conditions import Bounded, Condition, Conditions
 from mdt.chart.observations import measures
-from mdt.safety.plans.dosing import ROUTES
-from mdt.safety.plans.formulary import Formulary
-from mdt.safety.plans.lexicon import Lexicon
-from mdt.safety.plans.rules import Ceiling, Condition, CrossAllergy, Entry, Group, Rule
-from mdt.safety.rule_files import read_rules
+from mdt.drugs import DATA
+from mdt.drugs.doses import ROUTES, Amount, Unit, parse_amount
+from mdt.drugs.formulary import Formulary
+from mdt.toml_files import read_toml
 
-E = TypeVar("E", bound=Entry)
+E = TypeVar("E", bound=BaseModel)
 
-_BUNDLED = Path(__file__).with_name("data")
 _KINDS = {
     "interactions": "interaction",
     "pregnancy": "pregnancy",
@@ -29,13 +28,79 @@ _KINDS = {
 }
 
 
+def _amounts(written: Any) -> tuple[Amount, ...]:
+    return tuple(map(parse_amount, written if isinstance(written, list) else [written]))
+
+
+Amounts = Annotated[tuple[Amount, ...], PlainValidator(_amounts)]
+Names = Annotated[frozenset[str], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
+Text = Annotated[str, Field(min_length=1)]
+
+
+class Entry(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
+
+
+class Group(Entry):
+    """A drug, a product that `contains` several, or a class with `members`."""
+
+    names: tuple[str, ...] = ()
+    contains: tuple[str, ...] = ()
+    members: tuple[str, ...] = ()
+
+
+class Cited(Entry):
+    """A rule that can make a finding. One that states no severity holds the step."""
+
+    severity: Severity = "hold"
+    source: Text
+
+
+class CrossAllergy(Cited):
+    allergy_to: Names
+    drugs: Names
+    severe_only: bool = False
+
+
+class Rule(Cited, Bounded):
+    """Holds for an order of one of `drugs` when every other field that it sets holds."""
+
+    drugs: Names
+    others: Names = Field(frozenset(), alias="with")
+    has: Names = frozenset()
+    route: Names = frozenset()
+    day_above: Amounts = ()
+    unless_case: Names = frozenset()
+    unless_plan: Names = frozenset()
+    unless_adjusted: bool = False
+    if_unknown: bool = False
+    even_topical: bool = False
+    lingers: bool = False
+    danger: Text
+
+
+class Ceiling(Cited):
+    drug: str
+    route: Names = frozenset()
+    has: Names = frozenset()
+    unless_case: Names = frozenset()
+    dose: Amounts = ()
+    day: Amounts = ()
+    child_dose: Amounts = ()
+    child_day: Amounts = ()
+    rate: Amounts = ()
+    fastest: Amounts = ()
+    weekly: bool = False
+    never_in: frozenset[Unit] = frozenset()
+
+
 class Rulebook:
     """Every rule, checked to name only drugs, conditions, results and routes that exist."""
 
     def __init__(self, site: Path | None) -> None:
         if site:
             _check_file_names(site)
-        self._folders = [_BUNDLED, site] if site else [_BUNDLED]
+        self._folders = [DATA, site] if site else [DATA]
         products, classes = self._load("combinations", Group), self._load("classes", Group)
         drugs = self._load("drugs", Group)
         groups = drugs | products | classes
@@ -45,7 +110,7 @@ class Rulebook:
                 f"{twice!r} is in two of drugs.toml, combinations.toml and classes.toml. "
                 "Put the site's entry in the file that has the bundled one."
             )
-        self.conditions = self._load("conditions", Condition)
+        self.conditions = Conditions(self._load("conditions", Condition))
         self.allergies = self._load("allergies", CrossAllergy)
         self.ceilings = self._load("doses", Ceiling)
         rules = {file: self._load(file, Rule) for file in _KINDS}
@@ -53,7 +118,7 @@ class Rulebook:
             groups,
             combinations=products,
             classes=classes,
-            conditions=self.conditions,
+            conditions=self.conditions.by_name,
             allergies=self.allergies,
             doses=self.ceilings,
             **rules,
@@ -65,11 +130,6 @@ class Rulebook:
             {name: group.names for name, group in groups.items()},
             {name: group.contains for name, group in products.items()},
             {name: group.members for name, group in classes.items()},
-        )
-        self.condition_words = Lexicon(
-            (words, (name, words))
-            for name, condition in self.conditions.items()
-            for words in (name, *condition.words, *condition.ended_by)
         )
 
     def _load(self, file: str, shape: type[E]) -> dict[str, E]:
@@ -90,7 +150,7 @@ class Rulebook:
                 entries[name] = entry
         return entries
 
-    def _check(self, drugs: Collection[str], **files: Mapping[str, Entry]) -> None:
+    def _check(self, drugs: Collection[str], **files: Mapping[str, BaseModel]) -> None:
         results = {*measures(), "clearance", "gestation", "ejection_fraction"}
         known: list[tuple[str, Collection[str], str]] = [
             (
@@ -98,7 +158,7 @@ class Rulebook:
                 drugs,
                 "a drug or class in the rules",
             ),
-            ("has unless_case", self.conditions, "a condition in conditions.toml"),
+            ("has unless_case", self.conditions.by_name, "a condition in conditions.toml"),
             ("below at_least implies", results, "a result that can be read from a case"),
             ("route", ROUTES, f"one of the routes ({', '.join(sorted(ROUTES))})"),
         ]
@@ -132,7 +192,7 @@ def _rulebook(site: Path | None, _versions: object) -> Rulebook:
 
 def _check_file_names(site: Path) -> None:
     """The folder may hold other files, but a misspelt rule file must not pass unread."""
-    ours = [path.name for path in _BUNDLED.glob("*.toml")]
+    ours = [path.name for path in DATA.glob("*.toml")]
     for path in site.glob("*.toml"):
         close = get_close_matches(path.name.lower(), ours, n=1, cutoff=0.85)
         if close and path.name not in ours:
@@ -147,11 +207,11 @@ def _unknown(named: str | Iterable[str], known: Collection[str]) -> list[str]:
 
 def _tables(path: Path) -> dict[str, Any]:
     """The file's entries, with its shorthand written out."""
-    data = read_rules(path) if path.exists() else {}
+    data = read_toml(path) if path.exists() else {}
     if path.stem == "drugs":
         return {name: {"names": names} for name, names in data.items()}
     if path.stem == "doses":
-        shared = {"source": data.pop("source")} if "source" in data else {}
+        shared = {key: data.pop(key) for key in ("source", "severity") if key in data}
         return {
             name: {"drug": name} | shared | entry if isinstance(entry, dict) else entry
             for name, entry in data.items()

@@ -1,12 +1,11 @@
 """Finding any of thousands of names in one pass over a text."""
 
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import Generic, TypeVar
-
-from mdt.chart.assertion import fold
 
 T = TypeVar("T")
 
@@ -22,7 +21,7 @@ class Lexicon(Generic[T]):
     def __init__(self, entries: Iterable[tuple[str, T]]) -> None:
         self._meanings: dict[tuple[str, ...], list[T]] = defaultdict(list)
         for name, meaning in entries:
-            self._meanings[tuple(map(_sound, _WORD.findall(fold(name))))].append(meaning)
+            self._meanings[tuple(map(_sound, _WORD.findall(_unaccented(name))))].append(meaning)
         self._openings = {words[:n] for words in self._meanings for n in range(1, len(words) + 1)}
 
     def clashes(self) -> Iterator[list[T]]:
@@ -46,6 +45,10 @@ class Lexicon(Generic[T]):
                 words, end = (*words, _sound(following[1])), following.end()
             if meanings:
                 yield meanings, first.start(), reached
+
+
+def _unaccented(name: str) -> str:
+    return re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", name.lower()))
 
 
 @lru_cache(maxsize=4096)

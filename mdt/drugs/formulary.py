@@ -4,8 +4,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from mdt.case.values import Problem
-from mdt.safety.plans.lexicon import Lexicon
-from mdt.safety.plans.phrasing import table
+from mdt.drugs.lexicon import Lexicon
+from mdt.drugs.phrasing import table
 
 Lists = Mapping[str, Sequence[str]]
 

@@ -1,13 +1,15 @@
 """What a text says of each drug that it names: give it, stop it, allergic to it, and so on."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
-from mdt.chart.assertion import REACH, Span
-from mdt.safety.plans import dosing
-from mdt.safety.plans.formulary import Drug
-from mdt.safety.plans.phrasing import choice, pattern
+from mdt.case.values import Assertion
+from mdt.chart.assertion import REACH, Span, assertion, clauses, fold
+from mdt.drugs import doses as dosing
+from mdt.drugs.formulary import Drug, Formulary
+from mdt.drugs.phrasing import choice, pattern
 
 _SAME = {"give": "order", "switch": "stop"}
 
@@ -21,6 +23,7 @@ class Statement:
     """
 
     drug: Drug
+    plain: str
     name: Span
     clause: Span
     before: str
@@ -42,7 +45,59 @@ class Statement:
         return dosing.routes(lead + " " + pattern("other_route").split(self.after)[0])
 
 
-def interpret(said: list[Statement], heading: str, plain: str) -> list[Statement]:
+def flatten(text: str) -> str:
+    """Folded text in which "p.o." and "max." end no sentence. Positions do not move."""
+    return pattern("abbreviation_stop").sub(" ", fold(text).replace("\t", " "))
+
+
+def read(plain: str, formulary: Formulary) -> Iterator[list[Statement]]:
+    """The statements of each clause of flattened text that names a drug."""
+    names = list(formulary.find(plain))[::-1]
+    heading = ""
+    for clause in clauses(plain) if names else ():
+        if re.search(r"\n\s*\n *$", plain[max(0, clause.start - 8) : clause.start]):
+            heading = heading if pattern("bullet").match(plain, clause.start) else ""
+        inside = []
+        while names and names[-1][1] < clause.end:
+            inside.append(names.pop())
+        words = plain[clause.start : clause.end]
+        if not inside and _is_heading(plain, clause):
+            heading = words[-REACH:].strip("#*: ") + ":"
+        elif re.match(r"[\w ]{1,30}:", words):
+            heading = ""
+        if inside:
+            yield _interpret(_statements(plain, clause, inside), heading, plain)
+
+
+def _is_heading(plain: str, clause: Span) -> bool:
+    words = plain[clause.start : clause.end].rstrip("* ")
+    titled = pattern("title").fullmatch(words) and plain.startswith(("\n", "\r"), clause.end)
+    return bool(titled) or words.endswith(":") or words.startswith("#")
+
+
+def _statements(plain: str, clause: Span, names: list[tuple[Drug, int, int]]) -> list[Statement]:
+    # "Lantus (insulin glargine) 10 units" names one drug, and the dose is its.
+    merged: list[tuple[Drug, int, int]] = []
+    for drug, start, end in names:
+        if merged and drug is merged[-1][0] and plain[merged[-1][2] : start] in (" (", " ", "/"):
+            start = merged.pop()[1]
+        merged.append((drug, start, end))
+    ends = [clause.start, *(end for _, _, end in merged)]
+    starts = [*(start for _, start, _ in merged[1:]), clause.end]
+    return [
+        Statement(
+            drug,
+            plain,
+            Span(start, end),
+            clause,
+            before=plain[max(earlier, start - REACH) : start],
+            after=plain[end : min(later, end + REACH)],
+        )
+        for (drug, start, end), earlier, later in zip(merged, ends, starts, strict=False)
+    ]
+
+
+def _interpret(said: list[Statement], heading: str, plain: str) -> list[Statement]:
     """Sets the intent of each statement of a clause, under the heading of its list, if any."""
     previous, switching = None, False
     default = _meaning(_last_cue(heading))
@@ -152,3 +207,10 @@ def _last_cue(words: str) -> re.Match[str] | None:
 def _meaning(cue: re.Match[str] | None) -> str:
     name = (cue.lastgroup or "") if cue else ""
     return _SAME.get(name, name)
+
+
+def meant_as(text: str, plain: str, start: int, end: int) -> Assertion:
+    """The assertion of the words, where a relative's drugs and states are a relative's too."""
+    if pattern("someone_else").search(plain[max(0, start - 60) : start]):
+        return "relative"
+    return assertion(text, start, end)
