@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection
 from dataclasses import dataclass
+from html import escape
 from html.parser import HTMLParser
 
 ROWS = {"p", "div", "li", "tr", "table", "pre", "blockquote", "codeblock", "hr", "ol", "ul"}
@@ -12,8 +13,10 @@ STRIKES = {"s", "strike", "del"}
 DECORATIONS = {"Emoji", "Giphy", "Sticker"}
 WIDEST_TABLE, DEEPEST_INDENT = 50, 6
 BOT, STRUCK, UNSTRUCK, INDENT = "\0", "\1", "\2", "\3"
-# What Python's parser raises on: a marked section, and an endless number.
-UNREADABLE = re.compile(r"(?<=<)(?=!\[)|(?<=&)(?=#[0-9]{9})")
+# Python's parser raises on some broken tags and endless numbers, and is very slow on others.
+NOT_MARKUP = re.compile(
+    r"""<(?!/?[a-zA-Z](?:[^<>"']|="[^<"]*"|='[^<']*')*>|!--[^<>]*-->)|&(?=#[0-9]{9})"""
+)
 MARKS = re.compile(r"[\0-\3]")
 
 
@@ -44,7 +47,7 @@ class Markup(HTMLParser):
         self._row = self._column = self._columns_written = 0
         self._taken_until: dict[int, int] = {}
         """By column, the first row that a cell from above no longer covers."""
-        self.feed(UNREADABLE.sub(" ", MARKS.sub("", html)))
+        self.feed(NOT_MARKUP.sub(lambda sign: escape(sign[0]), MARKS.sub("", html)))
         self.close()
 
     @property
@@ -106,6 +109,8 @@ class Markup(HTMLParser):
             self._write(data)
         elif "\n" in data or self._break or self._bullet:  # The HTML's own layout.
             self._space()
+        elif self._struck and self._parts and self._parts[-1].endswith(UNSTRUCK):
+            self._write(data)
         else:
             self._parts.append(data)
 

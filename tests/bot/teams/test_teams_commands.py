@@ -4,8 +4,10 @@ import asyncio
 
 import pytest
 
+from mdt.bot.card import Button, Card, Field, Form, note
+from mdt.bot.handlers import messages, routes
 from tests.standins.chat import CLINIC, DR_LIND, DR_OKAFOR, GUEST, WARD
-from tests.standins.teams_cards import inputs
+from tests.standins.teams_cards import LARGEST_MESSAGE, inputs, size
 from tests.ward import PNEUMONIA, answering
 
 
@@ -133,3 +135,99 @@ async def test_thumbs_count_in_any_skin_tone_and_other_reactions_do_not(teams):
     assert "Dr Okafor: ✅ correct" in thread.posts[-1].text
     await thread.react("yes-tone4", added=False)
     assert "Withdrawn" in thread.posts[-1].text
+
+
+@pytest.fixture
+def presses(monkeypatch):
+    """Adds a command, a dialog and a button that each answer with a card that has buttons."""
+    seen = []
+
+    async def offer(bot, press):
+        seen.append(press)
+        return Card("Offer", buttons=tuple(Button(f"No. {n}", "offer", str(n)) for n in range(7)))
+
+    monkeypatch.setitem(routes.COMMANDS, "offer", offer)
+    for action in ("offer", "more"):
+        monkeypatch.setitem(routes.ACTIONS, action, offer)
+    return seen
+
+
+async def test_a_button_names_its_post_and_one_in_a_dialog_names_none(teams, presses):
+    thread = await teams.open_case()
+    post = next(post for post in thread.posts if "More" in post.buttons)
+    dialog = await teams.chat.press(DR_OKAFOR, post, "More")
+    await teams.chat.press(DR_OKAFOR, await teams.chat.press(DR_OKAFOR, dialog, "No. 1"), "No. 6")
+
+    assert [press.post for press in presses] == [post.id, None, None]
+    assert [press.value for press in presses[1:]] == ["1", "6"]
+
+
+@pytest.mark.parametrize("faults", [[], [400]], ids=["in place", "in the private chat"])
+async def test_a_private_cards_buttons_act_in_its_channel(teams, presses, faults):
+    teams.chat.api.faults["post"] = list(faults)
+    shown = await teams.chat.mention(DR_OKAFOR, CLINIC, "offer")
+    again = await teams.chat.press(DR_OKAFOR, shown, "No. 2")
+    await teams.chat.press(DR_OKAFOR, again, "No. 3")
+
+    assert [(p.value, p.post, p.caller.place.channel) for p in presses[1:]] == [
+        ("2", None, CLINIC),
+        ("3", None, CLINIC),
+    ]
+
+
+async def test_a_card_in_answer_to_a_reply_is_shown_to_its_writer_alone(
+    teams, presses, monkeypatch
+):
+    thread, heard = await teams.open_case(), []
+
+    async def answer(bot, writer, case_id, message):
+        await writer
+        heard.append(message)
+        return Card("Kept", buttons=(Button("Go on", "offer", "1"),))
+
+    monkeypatch.setattr(messages, "on_message_from", answer)
+    id = await thread.say("Sodium 131", by=DR_LIND)
+    await thread.edit(id, "Sodium 132")
+    await teams.chat.press(DR_LIND, teams.chat.offered(DR_LIND), "Go on")
+
+    assert [press.caller.person.id for press in presses] == [DR_LIND.id]
+    assert "Kept" not in thread.text
+    assert [m.written.timestamp() for m in heard] == [pytest.approx(int(id) / 1000, abs=0.5)] * 2
+
+
+@pytest.mark.parametrize("said", ["pause", "resume", "list her drugs", "offer her a scan"])
+async def test_in_a_thread_words_that_begin_like_a_command_are_for_the_case(
+    teams, presses, monkeypatch, said
+):
+    thread, heard = await teams.open_case(), []
+
+    async def hear(bot, writer, case_id, message):
+        await writer
+        heard.append(message.text)
+
+    monkeypatch.setattr(messages, "on_message_from", hear)
+    await thread.say(f"@MDT {said}")
+    assert heard == [said]
+
+
+async def test_a_form_of_25_wordy_fields_fits_in_a_message_and_comes_back(teams, monkeypatch):
+    choices = {"keep": "Keep it held", "release": "Release it", "other": "Something else"}
+    label, hint = "A step of the plan " * 4, "Why the rules held this step. " * 8
+    fields = tuple(
+        Field(f"f{n}", label, "choice", False, "keep", hint, choices)
+        if n % 2
+        else Field(f"f{n}", label, "text", True, "Give it with food. " * 10, hint)
+        for n in range(25)
+    )
+
+    async def long_form(bot, press):
+        if press.values is None:
+            return Form("Sign", "long", "1", fields, "Sign", "The advice. " * 150)
+        return note(f"{sum(map(bool, press.values.values()))} answers")
+
+    monkeypatch.setitem(routes.COMMANDS, "long", long_form)
+    monkeypatch.setitem(routes.ACTIONS, "long", long_form)
+    form = await teams.chat.command(DR_OKAFOR, WARD, "long")
+
+    assert size(form.view["card"]) < LARGEST_MESSAGE
+    assert (await teams.chat.submit(DR_OKAFOR, form, {})).text == "25 answers"

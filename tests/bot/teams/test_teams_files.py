@@ -1,5 +1,6 @@
 """Files go to and from the bot by private chat. One left in a channel is named as unread."""
 
+import asyncio
 import io
 import time
 
@@ -8,12 +9,13 @@ import pytest
 from aiohttp import web
 from PIL import Image
 
-from tests.standins.chat import DR_LIND, DR_OKAFOR, WARD
+from mdt.bot.teams import files
+from tests.standins.chat import ADMIN, DR_LIND, DR_OKAFOR, WARD
 from tests.standins.loopback import on_loopback
 from tests.standins.teams import instant
 from tests.standins.teams_cards import inputs
 from tests.standins.teams_chat import FILE
-from tests.ward import PNEUMONIA
+from tests.ward import PNEUMONIA, until
 
 ECHO = {"echo.txt": b"Ejection fraction 30%"}
 IN_THE_CHANNEL = [{"contentType": "reference", "name": "letter.pdf"}]
@@ -92,8 +94,10 @@ async def test_without_graph_an_empty_message_is_still_taken_for_a_file(teams, s
     assert "Not read: An attachment" in chat.told(DR_OKAFOR)
 
 
-async def test_a_picture_pasted_into_a_reply_is_fetched(teams):
+@pytest.mark.parametrize("faults", [[], [403]], ids=["at once", "refused while it is new"])
+async def test_a_picture_pasted_into_a_reply_is_fetched(teams, faults):
     await teams.start(images=True)
+    teams.chat.api.faults["download"] = list(faults)
     thread, chat = await teams.open_case(), teams.chat
     Image.new("RGB", (8, 8)).save(picture := io.BytesIO(), "PNG")
     chat.api.files["film"] = picture.getvalue()
@@ -106,7 +110,9 @@ async def test_a_picture_pasted_into_a_reply_is_fetched(teams):
     assert "data:image/" in str(teams.model.asked("Opinion")[-1].body)
 
 
-@pytest.mark.parametrize(("faults", "said"), [([503], "was read"), ([404], "Send it again")])
+@pytest.mark.parametrize(
+    ("faults", "said"), [([503], "was read"), ([404], "Send it again"), ([403], "Send it again")]
+)
 async def test_a_download_is_tried_again_or_reported(teams, faults, said):
     teams.chat.api.faults["download"] = list(faults)
     assert said in (await teams.open_case(files=ECHO)).text
@@ -144,3 +150,54 @@ async def test_the_word_record_goes_to_whoever_asks_while_they_are_in_the_channe
     await teams.start()
     assert await teams.chat.accept_file(DR_LIND) is None
     assert "clinicians can" in teams.chat.told(DR_LIND)
+
+
+def on_disk(ward, words):
+    return [
+        file for file in ward.folder.rglob("*") if file.is_file() and words in file.read_bytes()
+    ]
+
+
+async def test_a_file_waits_through_a_restart_in_private_and_goes_with_its_case(teams):
+    await teams.chat.chat(DR_OKAFOR, files={"Quarrington.txt": b"Ejection fraction 30%"})
+    await teams.start()
+    kept = on_disk(teams, b"Quarrington")
+    assert kept and not any(file.stat().st_mode & 0o077 for file in kept)
+    assert not on_disk(teams, b"Ejection")
+
+    form = await teams.chat.command(DR_OKAFOR, WARD, f"new-case {PNEUMONIA}")
+    await teams.chat.submit(DR_OKAFOR, form, {"files": offered(form)["Quarrington.txt"]})
+    await teams.settle()
+    assert "fraction 30%" in teams.model.prompts("Opinion")[-1]
+
+    form = await teams.chat.command(ADMIN, WARD, "erase 1")
+    await teams.chat.submit(ADMIN, form, dict.fromkeys(form.fields, "1"))
+    await teams.settle()
+    await teams.stop()
+    assert not on_disk(teams, b"Quarrington") and not on_disk(teams, b"tempauth")
+
+
+async def test_a_file_that_nobody_ticks_is_forgotten_unasked(teams, monkeypatch):
+    monkeypatch.setattr(files, "WAITING_SECONDS", 0.5)
+    monkeypatch.setattr(files, "SWEEP_SECONDS", 0.05)
+    await teams.start()
+    await teams.chat.chat(DR_OKAFOR, files={"Quarrington.txt": b"Sodium 131"})
+    assert on_disk(teams, b"Quarrington")
+
+    async with asyncio.timeout(30):
+        while await teams.app.bot.digests.site_state.get(files.TRAY):
+            await asyncio.sleep(0.05)
+    await teams.stop()
+    assert not on_disk(teams, b"Quarrington")
+
+
+async def test_a_download_that_a_restart_cuts_short_is_made_again(teams):
+    teams.chat.api.faults["download"] = [503] * 100
+    thread = await teams.open_case(files=ECHO, settle=False)
+    await until(lambda: teams.chat.api.calls("download"))
+    await teams.stop()
+    teams.chat.api.faults.clear()
+    await teams.start()
+    await until(lambda: thread.replies)
+
+    assert "fraction 30%" in teams.model.prompts("Opinion")[-1]

@@ -1,6 +1,8 @@
 """Text stays text, coming in as HTML and going out in a card."""
 
 import html
+import random
+import re
 
 import pytest
 from hypothesis import example, given
@@ -9,7 +11,7 @@ from hypothesis import strategies as st
 from mdt.bot.card import Card, Section, split
 from mdt.bot.teams.cards import ROOM, adaptive, message
 from mdt.bot.teams.inbound import Activity, from_activity
-from mdt.bot.teams.markup import Markup
+from mdt.bot.teams.markup import CELLS, ROWS, STRIKES, Markup
 from tests.standins.block_kit import nodes
 from tests.standins.chat import DR_OKAFOR, WARD
 from tests.standins.teams_cards import LARGEST_MESSAGE, card_of, check, size, words
@@ -33,6 +35,33 @@ QUOTE = (
             "Test | Mon | Tue\nNa | | 131\nDone",
         ),
         ('<at id="1">Anna Lind</at> says <at id="0">MDT</at>: stop', "@colleague says stop"),
+        (
+            '<ol start="2">\n<li>No</li><li>Yes, since Monday</li></ol>',
+            "2. No\n3. Yes, since Monday",
+        ),
+        (
+            '<ol><li><p>No</p><ul><li>5 mg</li></ul></li><li></li><li>Yes</li><li value="7">?</ol>',
+            "1. No\n  • 5 mg\n3. Yes\n7. ?",
+        ),
+        (
+            "<table><tr><td>88<br>142</td><td><p>1</p>\n<p>2</p>\n</td></tr></table>",
+            "88; 142 | 1; 2",
+        ),
+        (
+            '<table><tr><td rowspan="2">K</td><td>4</td><td>5</td></tr>'
+            "<tr><td>6</td><td>7</td></tr>"
+            '<tr><td colspan="2">Na</td><td>131</td></tr></table>',
+            "K | 4 | 5\n| 6 | 7\nNa | | 131",
+        ),
+        (
+            'K<span style="text-decoration:line-through"> 7<span>.</span>2 </span>4',
+            "K [struck out: 7.2] 4",
+        ),
+        ("<s><b>K</b> <i>7.2</i></s> 4.2", "[struck out: K 7.2] 4.2"),
+        ("<s>[K] 7.2<br>Na 118</s>", "[struck out: (K) 7.2]\n[struck out: Na 118]"),
+        ("K <i>7.2</i>, MRN <b>123</b><u>4567</u>", "K 7.2, MRN 1234567"),
+        ("<![if K]> 7", "<![if K]> 7"),
+        ("<!-- layout -->Hb <normal <b>and</b> <a falling", "Hb <normal and <a falling"),
         ('Better <emoji alt="🙂"></emoji>', "Better 🙂"),
         (QUOTE.format("Reply") + "<p>Not her</p>", "Not her"),
     ],
@@ -99,3 +128,64 @@ def test_every_part_of_any_card_is_small_enough_for_teams(unit, length, count):
     section = Section("Head", unit * min(length, 40_000 // count), "https://a.example")
     for part in split(Card("Title", (section,) * count, banners=("⚠️" * 500,)), ROOM):
         assert size(message(part, "1-key")) <= LARGEST_MESSAGE
+
+
+async def test_an_emoji_is_no_picture(teams):
+    thread, chat = await teams.open_case(), teams.chat
+    url = "https://statics.teams.cdn.office.net/emoticons/yes/default/20_f.png"
+    emoji = f'<img itemscope="" itemtype="http://schema.skype.com/Emoji" src="{url}" alt="👍">'
+    reply = chat.write(DR_OKAFOR, WARD, thread.root, f"<p>Sodium 131 <span>{emoji}</span></p>")
+    reply["attachments"].insert(0, {"contentType": "image/*", "contentUrl": url})
+    await chat.deliver(reply)
+
+    said = (await teams.app.log.load(thread.number)).messages[reply["id"]].said
+    assert (said.text.raw, said.uploads) == ("Sodium 131 👍", ())
+
+
+TAGS = sorted({*ROWS, *CELLS, *STRIKES, "br", "sup", "b", "span"})
+HIDING = ["at", "blockquote", "emoji", "img", "script", "style", "textarea"]
+ATTRIBUTES = [
+    *("", "", "", " start=-1", ' value="²"', " colspan=999999", " rowspan=0", " rowspan=9"),
+    *(' style="text-decoration:line-through"', f" start={'9' * 5000}", ' alt="&#1;"', " alt"),
+]
+DEBRIS = [
+    *("<", ">", "</", "<!", "<![", "<![x[", "<!--", "-->", "<?", "&", "&#", "&#x", "&#xD800;", '"'),
+    *(
+        f"&#{'9' * 5000};",
+        "\0",
+        "\1",
+        "<\1![",
+        "&#1;",
+        "&#2;",
+        "\x85",
+        "\u2028",
+        " itemtype=/Reply",
+    ),
+]
+
+
+def soup(chance, tags, debris=()):
+    """Returns badly nested HTML, and the numbered words in it."""
+    pieces, words = [], []
+    for n in range(chance.randrange(60)):
+        tag = chance.choice(tags)
+        options = [f"<{tag}{chance.choice(ATTRIBUTES)}>", f"</{tag}>", f"w{n}x", " ", "\n"]
+        pieces.append(piece := chance.choice(options + [chance.choice(debris or [""])] * 2))
+        words += re.findall(r"^w\d+x$", piece)
+    return "".join(pieces), words
+
+
+def test_no_html_crashes_the_reader_or_leaves_its_marks_in_the_text():
+    chance = random.Random(1)
+    for _ in range(1500):
+        markup, _ = soup(chance, TAGS + HIDING, DEBRIS)
+        assert not re.search("[\0-\3\ud800-\udfff]", Markup(markup, [0]).text), markup
+
+
+def test_however_tags_are_nested_every_word_is_read_once_and_in_order():
+    chance = random.Random(2)
+    for _ in range(1500):
+        markup, words = soup(chance, TAGS)
+        text = Markup(markup, []).text
+        assert re.findall(r"w\d+x", text) == words, markup
+        assert all(row.count("[") == row.count("]") for row in text.splitlines()), markup
