@@ -52,6 +52,7 @@ class TeamsChannel:
     room: int = ROOM
     pace: float = 1
     """Teams takes 7 posts in a second, 8 in two and 60 in thirty, in one thread."""
+    edit_pace: float | None = None
     _accepted: dict[tuple[Place, str], float] = field(default_factory=dict)
     """When Teams took each post that it gave no id for."""
     _not_found: Counter[tuple[Place, str | None]] = field(default_factory=Counter)

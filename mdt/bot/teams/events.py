@@ -98,7 +98,7 @@ class Events:
             found = await self.bot.outbox.sent.find(activity.place, activity.thread)
         except StoreUnavailable:
             with suppress(Unavailable):
-                await self._alert_if_ours(activity, written)
+                await self._alert_if_ours(activity, written, even_if_unsure=True)
             if activity.thread != activity.id and not activity.targeted:
                 raise
             found = None  # It is no reply in a case, and a command must be answered now.
@@ -132,7 +132,9 @@ class Events:
             await self._reply(aside, case_id, written)
             await self._files(aside, case_id, written, await self._attached(activity, written))
 
-    async def _alert_if_ours(self, activity: Activity, written: Reply) -> None:
+    async def _alert_if_ours(
+        self, activity: Activity, written: Reply, even_if_unsure: bool = False
+    ) -> None:
         """Posts any alert in a thread that the bot began but has no case for, as after a restore.
 
         Teams delivers the talk of every thread, so Graph is asked only when there is an alert.
@@ -145,10 +147,13 @@ class Events:
         try:
             root = await self.history.message(activity.channel, activity.thread, activity.thread)
         except (Unavailable, Undeliverable) as error:
-            _raise_if_graph_may_recover(error, activity)
             logger.warning("a thread could not be checked for being ours: %s", error)
-            return
-        if is_bot(root.get("from"), self.access.directory.client.client_id):
+            if not even_if_unsure:
+                _raise_if_graph_may_recover(error, activity)
+            is_ours = even_if_unsure
+        else:
+            is_ours = is_bot(root.get("from"), self.access.directory.client.client_id)
+        if is_ours:
             await self._alert(activity, written)
 
     async def _alert(self, activity: Activity, written: Reply) -> None:

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import shutil
 from contextlib import contextmanager
 from unittest.mock import patch
 
@@ -21,6 +22,7 @@ from tests.ward import PNEUMONIA, until
 
 HERE = Place(platform="teams", channel=WARD)
 NOT_FOUND = 404, "ActivityNotFoundInConversation"
+FULL, DOWN = ["write"], ["write", "read", "connect"]
 EMERGENCY = "Potassium 7.4 mmol/L"
 
 
@@ -282,10 +284,12 @@ async def test_a_mention_names_its_person_and_an_alert_is_marked_important(teams
     assert post.links == (link,) and len(teams.chat.posts(WARD)) == 1
 
 
-async def test_an_emergency_in_a_thread_of_ours_with_no_case_still_gets_its_alert(teams, tmp_path):
+async def test_an_emergency_in_a_thread_of_ours_with_no_case_still_gets_its_alert(teams):
     thread, chat = await teams.open_case(), teams.chat
     theirs = await chat.say(DR_LIND, WARD, None, "Teaching at noon")
-    await teams.start(data_dir=tmp_path / "fresh")
+    await teams.stop()
+    shutil.rmtree(teams.folder)
+    await teams.start()
     before = len(thread.posts)
     await thread.say("She is eating well")
     await chat.say(DR_LIND, WARD, theirs, EMERGENCY)
@@ -298,11 +302,12 @@ async def test_an_emergency_in_a_thread_of_ours_with_no_case_still_gets_its_aler
     assert not chat.posts(WARD, theirs)
 
 
-@pytest.mark.parametrize("failing", [["write"], ["write", "read", "connect"]], ids=["full", "down"])
+@pytest.mark.parametrize(("failing", "graph"), [(FULL, None), (DOWN, None), (DOWN, 503)])
 async def test_while_the_store_fails_an_alert_goes_out_and_the_reply_is_kept(
-    teams, monkeypatch, failing
+    teams, monkeypatch, failing, graph
 ):
     thread = await teams.open_case()
+    teams.chat.api.faults["root"] = [graph] * 1000
     monkeypatch.setattr("mdt.bot.teams.connection.ANSWER_WITHIN", 0.3)
     monkeypatch.setattr("mdt.bot.teams.connection.BACKOFF", Backoff(0.05, 0.05))
     with failing_store(teams, *failing):
@@ -315,7 +320,7 @@ async def test_while_the_store_fails_an_alert_goes_out_and_the_reply_is_kept(
             await asyncio.sleep(0.02)
 
 
-@pytest.mark.parametrize("failing", [["write"], ["write", "read", "connect"]], ids=["full", "down"])
+@pytest.mark.parametrize("failing", [FULL, DOWN])
 async def test_a_form_that_cannot_be_stored_shows_its_alert_and_keeps_its_text(teams, failing):
     form = await teams.chat.command(DR_OKAFOR, WARD, "new-case")
     with failing_store(teams, *failing):
