@@ -1,6 +1,7 @@
 """A message's HTML as plain text, keeping what changes a clinical meaning."""
 
 import re
+import textwrap
 from collections.abc import Collection
 from dataclasses import dataclass
 from html import escape
@@ -12,6 +13,8 @@ CELLS = {"td", "th"}
 STRIKES = {"s", "strike", "del"}
 DECORATIONS = {"Emoji", "Giphy", "Sticker"}
 WIDEST_TABLE, DEEPEST_INDENT = 50, 6
+LONGEST_STRIKE = 1000
+"""Characters in one mark, well within what the chart takes for one."""
 BOT, STRUCK, UNSTRUCK, INDENT = "\0", "\1", "\2", "\3"
 # Python's parser raises on some broken tags and endless numbers, and is very slow on others.
 NOT_MARKUP = re.compile(
@@ -180,6 +183,9 @@ def _number(text: str | None, default: int) -> int:
 def _struck_out(struck: re.Match[str]) -> str:
     """Marks each struck line, so that a result that was taken back does not stand as a fact."""
     rows = struck[1].replace("[", "(").replace("]", ")").splitlines()
-    marked = "\n".join(f"[struck out: {row.strip()}]" if row.strip() else row for row in rows)
+    marked = "\n".join(
+        " ".join(f"[struck out: {part}]" for part in textwrap.wrap(row.strip(), LONGEST_STRIKE))
+        for row in rows
+    )
     before, after = (" " if end.isspace() else "" for end in (struck[1][0], struck[1][-1]))
     return f"{before}{marked}{after}"

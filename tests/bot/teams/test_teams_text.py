@@ -189,3 +189,15 @@ def test_however_tags_are_nested_every_word_is_read_once_and_in_order():
         text = Markup(markup, []).text
         assert re.findall(r"w\d+x", text) == words, markup
         assert all(row.count("[") == row.count("]") for row in text.splitlines()), markup
+
+
+async def test_a_struck_out_value_raises_no_alert_however_long_the_strike(teams):
+    thread, chat = await teams.open_case(), teams.chat
+    for struck in ("K <s>7.2</s> 4.2", f"<s>{'Wrong patient. ' * 200}K 7.2 mmol/L</s>"):
+        await chat.deliver(chat.write(DR_OKAFOR, WARD, thread.root, struck))
+    await teams.settle()
+    assert "may be an emergency" not in thread.text
+
+    await chat.deliver(chat.write(DR_OKAFOR, WARD, thread.root, "K <s>4.2</s> <i>7.2</i>"))
+    await teams.settle()
+    assert "may be an emergency" in thread.text
