@@ -85,6 +85,40 @@ async def test_a_long_boxed_warning_leaves_room_for_the_contraindications(client
     assert source.text.count("[excerpt]") == 2
 
 
+async def test_a_label_with_three_kinds_of_warning_gives_all_three(client, services):
+    long = {"boxed_warning": "Danger. " * 900, "warnings_and_cautions": "Watch. " * 900}
+    services.labels = [label("x", contraindications="Pregnancy.", **long)]
+    [source] = await client(DrugLabels).search("x OR y")
+    boxed, contraindications, warnings = source.text.split("\n")
+    assert 1100 < len(source.text) <= 1200
+    assert contraindications == "Contraindications: Pregnancy."
+    assert boxed.startswith("Boxed warning: Danger.") and boxed.endswith("[excerpt]")
+    assert warnings.startswith("Warnings: Watch.") and warnings.endswith("[excerpt]")
+
+
+async def test_a_retraction_is_known_by_its_link_and_a_notice_is_not_cited(client, services):
+    marks = [
+        {"link": "RetractionIn"},
+        {"link": "RetractionOf"},
+        {"kind": "Retraction Notice"},
+        {"link": "RetractedandRepublishedIn"},
+        {"link": "ExpressionOfConcernIn"},
+        {"link": "ErratumIn"},
+    ]
+    services.articles = {str(n): article(n, "Sepsis.", "", **m) for n, m in enumerate(marks)}
+    doubted, corrected = await client(PubMed).search("sepsis")
+    assert doubted.title.startswith("PMID 4") and "expression of concern" in doubted.title
+    assert corrected.title == "PMID 5: Sepsis. J Invented Med 2024"
+
+
+async def test_alternatives_widen_a_search_and_an_exclusion_narrows_it(client, services):
+    titles = {"1": "Apixaban in dialysis", "2": "Warfarin in dialysis", "3": "Warfarin in valves"}
+    services.articles = {pmid: article(pmid, title, "") for pmid, title in titles.items()}
+    either = await client(PubMed).search("dialysis apixaban OR warfarin")
+    without = await client(PubMed).search("warfarin NOT dialysis")
+    assert [source.title[5] for source in either + without] == ["1", "2", "3"]
+
+
 async def test_abstracts_come_best_first_and_none_is_retracted(client, services):
     kinds = {"8": "Retracted Publication"}
     services.articles = {
@@ -135,7 +169,13 @@ async def test_nothing_is_sent_when_no_terms_remain(client, services, kind):
 @pytest.mark.parametrize(
     ("terms", "sent"),
     [
-        ('[NAME 1] sepsis[ti] OR (x*) NOT "y" &retmax=9', "sepsis x y retmax 9"),
+        ('[NAME 1] sepsis[ti] OR (x*) NOT "y" &retmax=9', "(sepsis OR x) NOT y retmax 9"),
+        (
+            "dialysis apixaban or warfarin AND NOT valve",
+            "dialysis (apixaban OR warfarin) NOT valve",
+        ),
+        ("NOT asthma OR cough not settling OR", "cough settling"),
+        ("a b c d e f g h NOT i", "a b c d e f g h"),
         ("HER2-positive Crohn's Sjögren 2.5 [NAME", "her2-positive crohn's sjögren 2.5"),
         ("a b c d e f g h i j", "a b c d e f g h"),
         ("pneumonoconiosis " * 8, " ".join(["pneumonoconiosis"] * 5)),
@@ -149,7 +189,7 @@ async def test_only_a_few_plain_words_leave(client, services, terms, sent):
 
 async def test_terms_cannot_become_part_of_a_query_language(client, services):
     await client(Trials).search("relapsed ALL")
-    await client(DrugLabels).search('x" OR _exists_:*')
+    await client(DrugLabels).search('x" AND _exists_:*')
     assert services.requests[0].query["query.term"] == 'relapsed "all"'
     assert set(re.findall(r'"(.*?)"', services.requests[-1].query["search"])) == {
         "x",
@@ -250,18 +290,18 @@ async def test_concurrent_callers_share_pubmeds_three_requests_a_second(client, 
 
 
 @pytest.mark.parametrize(
-    ("paces", "limits"),
+    ("rates", "limits"),
     [
-        (DrugLabels.paces, {60: 40, 86_400: 1000}),
-        (DrugLabels.paces_with_key, {60: 240, 86_400: 120_000}),
-        (PubMed.paces, {1: 3}),
-        (PubMed.paces_with_key, {1: 10}),
-        (Trials.paces, {60: 50}),
+        (DrugLabels.rates, {60: 40, 86_400: 1000}),
+        (DrugLabels.rates_with_key, {60: 240, 86_400: 120_000}),
+        (PubMed.rates, {1: 3}),
+        (PubMed.rates_with_key, {1: 10}),
+        (Trials.rates, {60: 50}),
     ],
 )
-def test_a_burst_and_its_refill_together_stay_within_the_limit(paces, limits):
+def test_a_burst_and_its_refill_together_stay_within_the_limit(rates, limits):
     for window, allowed in limits.items():
-        assert min(int(burst + window * burst / seconds) for burst, seconds in paces) <= allowed
+        assert min(int(burst + window * burst / seconds) for burst, seconds in rates) <= allowed
 
 
 @recorded

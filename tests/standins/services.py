@@ -32,7 +32,7 @@ def label(*substances, brand=None, route="ORAL", date="20240101", **sections):
     }
 
 
-def article(pmid, title, abstract, kind="Journal Article"):
+def article(pmid, title, abstract, kind="Journal Article", link="CommentIn"):
     return (
         f'<PubmedArticle><MedlineCitation><PMID Version="1">{pmid}</PMID><Article><Journal>'
         "<JournalIssue><PubDate><Year>2024</Year></PubDate></JournalIssue>"
@@ -40,7 +40,9 @@ def article(pmid, title, abstract, kind="Journal Article"):
         f"<ArticleTitle>{escape(title)}</ArticleTitle>"
         f'<Abstract><AbstractText Label="RESULTS">{abstract}</AbstractText></Abstract>'
         f"<PublicationTypeList><PublicationType>{kind}</PublicationType></PublicationTypeList>"
-        "</Article></MedlineCitation></PubmedArticle>"
+        f'</Article><CommentsCorrectionsList><CommentsCorrections RefType="{link}">'
+        "<PMID>1</PMID></CommentsCorrections></CommentsCorrectionsList>"
+        "</MedlineCitation></PubmedArticle>"
     )
 
 
@@ -143,7 +145,12 @@ class ServicesStandIn:
 
 
 def _holds(terms, text):
-    return all(word in text.lower() for word in re.findall(r"\w+", terms.lower()))
+    """Every term is needed but one after NOT, and any word will do for a term in brackets."""
+    return all(
+        any(word.lower() in text.lower() for word in re.findall(r"\w+", term.replace(" OR ", " ")))
+        != bool(negated)
+        for negated, term in re.findall(r"(NOT )?(\(.*?\)|\w+)", terms)
+    )
 
 
 def _label_matches(search, label):

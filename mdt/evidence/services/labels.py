@@ -7,11 +7,18 @@ from collections.abc import Iterator
 from functools import cache
 from http import HTTPStatus
 from importlib.resources import files
+from itertools import takewhile
 from typing import Any
 from urllib.parse import quote
 
 from mdt.case.values import Source, Value
-from mdt.evidence.services.service import MAX_PAGES, MAX_SOURCE_CHARACTERS, Service, excerpt
+from mdt.evidence.services.service import (
+    MAX_PAGES,
+    MAX_SOURCE_CHARACTERS,
+    OPERATORS,
+    Service,
+    excerpt,
+)
 
 Label = dict[str, Any]
 
@@ -47,13 +54,15 @@ class DrugLabels(Service):
     name = "openFDA"
     default_url = "https://api.fda.gov"
     # In any day and any minute: 1,000 and 40 requests, or 120,000 and 240 with a key.
-    paces = ((500, 86_400), (10, 20))
-    paces_with_key = ((60_000, 86_400), (40, 12))
+    rates = ((500, 86_400), (10, 20))
+    rates_with_key = ((60_000, 86_400), (40, 12))
 
     def _means_no_match(self, status: int, body: bytes) -> bool:
         return status == HTTPStatus.NOT_FOUND and b'"NOT_FOUND"' in body
 
     async def _find(self, words: list[str]) -> list[Source]:
+        # A label is for one drug, so only the first alternative is looked up.
+        words = list(takewhile(lambda word: word not in OPERATORS, words))
         if not (drug := _drug(words)):
             return []
         routes = {_naming().routes[word] for word in words if word in _naming().routes}
@@ -84,7 +93,7 @@ def _words(name: str) -> list[str]:
 
 
 def _searches(drug: list[str]) -> Iterator[str]:
-    """The exact name comes first, because a common drug is in hundreds of combinations."""
+    """Yields the queries to try: the exact name first, since a drug can be in many mixtures."""
     name = " ".join(drug)
     spellings = (name.upper(), f"{name.upper()} HYDROCHLORIDE")
     yield " OR ".join(f'openfda.generic_name.exact:"{spelling}"' for spelling in spellings)
@@ -93,7 +102,7 @@ def _searches(drug: list[str]) -> Iterator[str]:
 
 
 def _is_for(drug: list[str], label: Label) -> bool:
-    """The drug asked for and nothing else: a combination only by its brand or all its parts."""
+    """Whether the label is for this drug alone. A combination needs its brand or all its parts."""
     names = label.get("openfda", {})
     substances = [_words(substance) for substance in names.get("substance_name", [])]
     mentioned = {word for substance in substances for word in substance}
@@ -117,7 +126,7 @@ def _suits(wanted: set[str], label: Label) -> bool:
 
 
 def _merit(label: Label) -> tuple[bool, str]:
-    """A prescriber's label before a shopper's, and then the newest."""
+    """Ranks a prescription label above an over-the-counter one, and then the newest first."""
     return "contraindications" in label, label.get("effective_time", "")
 
 
@@ -137,15 +146,14 @@ def _sources(label: Label) -> list[Source]:
 
 
 def _sections(label: Label, sections: dict[str, tuple[str, ...]]) -> str:
-    """The first two sections that the label has. Room that one does not need goes to the other."""
+    """Returns each of the sections that the label has. A short one leaves its room to the rest."""
     texts = [
         f"{heading}: {' '.join(label[field])}"
         for heading, fields in sections.items()
         if (field := next(filter(label.get, fields), None))
     ]
-    if len(texts) < 2:
-        return excerpt("".join(texts))
-    first = excerpt(
-        texts[0], max(MAX_SOURCE_CHARACTERS // 2, MAX_SOURCE_CHARACTERS - len(texts[1]) - 1)
-    )
-    return f"{first}\n{excerpt(texts[1], MAX_SOURCE_CHARACTERS - len(first) - 1)}"
+    room, fitted = MAX_SOURCE_CHARACTERS + 1, {}
+    for done, text in enumerate(sorted(texts, key=len)):
+        fitted[text] = excerpt(text, room // (len(texts) - done) - 1)
+        room -= len(fitted[text]) + 1
+    return "\n".join(fitted[text] for text in texts)

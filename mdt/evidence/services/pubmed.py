@@ -6,21 +6,37 @@ from xml.etree.ElementTree import Element
 from defusedxml.ElementTree import fromstring
 
 from mdt.case.values import Source
-from mdt.evidence.services.service import MAX_SOURCE_CHARACTERS, MAX_SOURCES, Service, excerpt
+from mdt.evidence.services.service import (
+    MAX_SOURCE_CHARACTERS,
+    MAX_SOURCES,
+    Service,
+    boolean_query,
+    excerpt,
+)
+
+# A retracted paper can have the link before it has the type. A notice is no evidence either.
+_WITHDRAWN_TYPES = {
+    "Retracted Publication", "Retraction of Publication", "Retraction Notice",
+    "Expression of Concern",
+}  # fmt: skip
+_WITHDRAWN_LINKS = {
+    "RetractionIn", "RetractionOf", "RetractedandRepublishedIn", "ExpressionOfConcernFor",
+}  # fmt: skip
+_CONCERN = "Its journal has published an expression of concern about it."
 
 
 class PubMed(Service):
     name = "PubMed"
     default_url = "https://eutils.ncbi.nlm.nih.gov/entrez/eutils"
     # NCBI allows 3 requests a second, or 10 with a key.
-    paces = ((1, 0.36),)
-    paces_with_key = ((1, 0.11),)
+    rates = ((1, 0.36),)
+    rates_with_key = ((1, 0.11),)
 
     async def _find(self, words: list[str]) -> list[Source]:
         database = {"db": "pubmed", "tool": "mdt-assistant"}
         # One page is enough. It has spares, to replace any that were retracted.
-        page = {"retmode": "json", "sort": "relevance", "retmax": str(2 * MAX_SOURCES)}
-        found = await self._get("/esearch.fcgi", {**database, **page, "term": " ".join(words)})
+        page = {"retmode": "json", "sort": "relevance", "retmax": str(3 * MAX_SOURCES)}
+        found = await self._get("/esearch.fcgi", {**database, **page, "term": boolean_query(words)})
         result = json.loads(found)["esearchresult"]
         if "ERROR" in result:
             raise self._problem("could not run the search")
@@ -40,12 +56,17 @@ def _pmid(article: Element) -> str:
 
 
 def _is_citable(article: Element) -> bool:
-    kinds = [kind.text for kind in article.iter("PublicationType")]
-    return _pmid(article).isdigit() and "Retracted Publication" not in kinds
+    kinds = {kind.text for kind in article.iter("PublicationType")}
+    withdrawn = kinds & _WITHDRAWN_TYPES or _links(article) & _WITHDRAWN_LINKS
+    return _pmid(article).isdigit() and not withdrawn
+
+
+def _links(article: Element) -> set[str | None]:
+    return {link.get("RefType") for link in article.iter("CommentsCorrections")}
 
 
 def _source(article: Element) -> Source:
-    """A journal article, or a book or one of its chapters."""
+    """Returns a journal article, or a book or one of its chapters, as a source."""
 
     def first(*paths: str) -> str:
         return next(filter(None, (_text(article.find(f".//{path}")) for path in paths)), "")
@@ -53,15 +74,16 @@ def _source(article: Element) -> Source:
     title = excerpt(first("ArticleTitle", "VernacularTitle", "BookTitle"), 250)
     journal = first("Journal/ISOAbbreviation", "Journal/Title", "BookTitle")
     year = first("PubDate/Year", "PubDate/MedlineDate")[:4]
+    concern = f". {_CONCERN}" if "ExpressionOfConcernIn" in _links(article) else ""
     return Source(
-        title=f"PMID {_pmid(article)}: {title} {journal} {year}".strip(),
+        title=f"PMID {_pmid(article)}: {title} {journal} {year}".strip() + concern,
         text=_abstract(article.findall(".//Abstract/AbstractText")),
         url=f"https://pubmed.ncbi.nlm.nih.gov/{_pmid(article)}/",
     )
 
 
 def _abstract(sections: list[Element]) -> str:
-    """A long abstract keeps its end, where the findings are, as well as its opening."""
+    """Returns the abstract. A long one keeps its opening and its end, where the findings are."""
     labelled = (": ".join(filter(None, (part.get("Label"), _text(part)))) for part in sections)
     text = " ".join(labelled) or "No abstract is available."
     if len(text) <= MAX_SOURCE_CHARACTERS:
@@ -75,6 +97,6 @@ def _text(node: Element | None) -> str:
 
 
 def _marked(node: Element) -> str:
-    """Inline markup is dropped, except that 10<sup>9</sup> must not become 109."""
+    """Returns the text without its markup, but with 10<sup>9</sup> as 10^9."""
     inner = (node.text or "") + "".join(_marked(child) + (child.tail or "") for child in node)
     return f"^{inner}" if node.tag == "sup" else inner

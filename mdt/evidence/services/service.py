@@ -1,4 +1,4 @@
-"""What the outside sources share: short terms, a steady pace, a deadline and plain errors."""
+"""What the outside sources share: short terms, a rate limit, a deadline and plain errors."""
 
 import asyncio
 import re
@@ -6,7 +6,6 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from http import HTTPStatus
-from itertools import accumulate
 from typing import ClassVar
 
 import aiohttp
@@ -23,7 +22,8 @@ MAX_PAGES = 3
 MAX_REPLY_BYTES = 20 * 1024 * 1024
 
 _EXCERPT = " … [excerpt]"
-_OPERATORS = {"and", "or", "not"}
+OPERATORS = ("OR", "NOT")
+_WORD = r"[^\W_]+(?:[-.'][^\W_]+)*"
 _MALFORMED = (ValueError, LookupError, TypeError, AttributeError, SyntaxError, RecursionError)
 
 Rate = tuple[int, float]
@@ -33,8 +33,8 @@ Rate = tuple[int, float]
 class Service(ABC):
     name: ClassVar[str]
     default_url: ClassVar[str]
-    paces: ClassVar[tuple[Rate, ...]]
-    paces_with_key: ClassVar[tuple[Rate, ...] | None] = None
+    rates: ClassVar[tuple[Rate, ...]]
+    rates_with_key: ClassVar[tuple[Rate, ...] | None] = None
     """None for a service that has no keys, which is then never sent one."""
     seconds = 8.0
 
@@ -43,13 +43,13 @@ class Service(ABC):
     ) -> None:
         self._session = session
         self._url = (url or self.default_url).rstrip("/")
-        self._key = {"api_key": api_key} if api_key and self.paces_with_key else {}
-        paces = (self._key and self.paces_with_key) or self.paces
-        self._limiters = [AsyncLimiter(*pace) for pace in paces]
+        self._key = {"api_key": api_key} if api_key and self.rates_with_key else {}
+        rates = (self._key and self.rates_with_key) or self.rates
+        self._limiters = [AsyncLimiter(*rate) for rate in rates]
         self._resume_at = 0.0
 
     async def search(self, terms: str) -> list[Source]:
-        """The best few matches. A Problem never repeats the terms or the key."""
+        """Returns the best few matches. A Problem never repeats the terms or the key."""
         if not (words := _short_words(terms)):
             return []
         # The library's errors hold the address, and so the terms and the key: none is chained.
@@ -70,7 +70,7 @@ class Service(ABC):
         return False
 
     async def _get(self, path: str, query: Mapping[str, str | int]) -> bytes:
-        """One reply, tried once more after a 429 if the wait is short."""
+        """Returns one reply, tried once more after a 429 if the wait is short."""
         for _attempt in range(2):
             if not await self._take_turn():
                 break
@@ -93,7 +93,7 @@ class Service(ABC):
         raise self._problem("has had too many requests")
 
     async def _take_turn(self) -> bool:
-        """Wait behind other callers, and for as long as a 429 asked, unless that is too long."""
+        """Waits behind other callers, and for as long as a 429 asked, unless that is too long."""
         wait = self._resume_at - time.monotonic()
         if wait > self.seconds / 2:
             return False
@@ -115,15 +115,39 @@ class Service(ABC):
 
 
 def _short_words(terms: str) -> list[str]:
-    """Plain lower-case words: no placeholder, and nothing that a query language would obey."""
-    text = re.sub(r"\[[^\]]*\]?", " ", terms).lower()
-    words = [w for w in re.findall(r"[^\W_]+(?:[-.'][^\W_]+)*", text) if w not in _OPERATORS]
-    lengths = accumulate(len(word) + 1 for word in words[:MAX_WORDS])
-    return words[: sum(length - 1 <= MAX_TERMS_CHARACTERS for length in lengths)]
+    """Returns a few plain lower-case words, with any `OR` or `NOT` that stands between two.
+
+    Placeholders go, and all else that a query language would obey. Without its operator, a search
+    for one thing or another would need both, and one for not a thing would need that thing.
+    """
+    words: list[str] = []
+    operator, count, size = "", 0, -1
+    for word in re.findall(_WORD, re.sub(r"\[[^\]]*\]?", " ", terms)):
+        # In small letters, "not" is prose: "fever not responding".
+        if word == "NOT" or word.lower() == "or":
+            operator = word.upper()
+        elif word.lower() not in ("and", "not"):
+            count, size = count + 1, size + len(word) + 1
+            if count > MAX_WORDS or size > MAX_TERMS_CHARACTERS:
+                break
+            if words and operator:
+                words.append(operator)
+            if words or operator != "NOT":
+                words.append(word.lower())
+            operator = ""
+    return words
+
+
+def boolean_query(words: list[str]) -> str:
+    """Returns the words as a query, with alternatives in brackets.
+
+    PubMed reads operators from left to right, so that "a b OR c" would find anything with c.
+    """
+    return re.sub(r"\S+(?: OR \S+)+", r"(\g<0>)", " ".join(words))
 
 
 def excerpt(text: str, size: int = MAX_SOURCE_CHARACTERS) -> str:
-    """The text, or its opening with a mark that says so."""
+    """Returns the text, or its opening with a mark that says so."""
     text = " ".join(text.split())
     if len(text) <= size:
         return text

@@ -5,7 +5,7 @@ import re
 from typing import Any
 
 from mdt.case.values import Source
-from mdt.evidence.services.service import MAX_PAGES, MAX_SOURCES, Service, excerpt
+from mdt.evidence.services.service import MAX_PAGES, MAX_SOURCES, Service, boolean_query, excerpt
 
 _FIELDS = (
     "NCTId,BriefTitle,OverallStatus,Phase,Condition,InterventionName,MinimumAge,MaximumAge,"
@@ -19,11 +19,11 @@ class Trials(Service):
     name = "ClinicalTrials.gov"
     default_url = "https://clinicaltrials.gov/api/v2"
     # At most 50 in any minute, the limit that its users report.
-    paces = ((10, 15),)
+    rates = ((10, 15),)
 
     async def _find(self, words: list[str]) -> list[Source]:
         query = {
-            "query.term": " ".join(f'"{w}"' if w in _RESERVED else w for w in words),
+            "query.term": boolean_query([f'"{w}"' if w in _RESERVED else w for w in words]),
             "filter.overallStatus": "RECRUITING,NOT_YET_RECRUITING",
             "sort": "@relevance",
             "fields": _FIELDS,
