@@ -11,7 +11,10 @@ from mdt.case.values import Deidentified, Usage, Value
 R = TypeVar("R", bound=Value, covariant=True)
 
 SENT: ContextVar[list[str]] = ContextVar("sent")
-"""Gets a model's name as each request leaves, so that one cancelled in flight can be counted."""
+"""Holds a model's name for each request that has left and has not failed.
+
+A call that is cancelled in flight is counted from it.
+"""
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,7 @@ class Completed(Generic[R]):
     result: R | Abstention
     model: str
     use: Usage
+    """What the model answered. A request that failed costs nothing."""
 
 
 class Model(Protocol):

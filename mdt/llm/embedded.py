@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from mdt.case.values import Problem
+from mdt.llm import hub, smollm
 
 DEMO = "HuggingFaceTB/SmolLM2-360M-Instruct"
 DEFAULT = "Qwen/Qwen3-4B-GGUF"
-QUANTISATION = "q4_k_m"
+QUANTISED = "*[qQ]4_[kK]_[mM].gguf"
 CHOICES = (
     "Set MDT_MODEL to one of: local (Qwen3-4B, a 2.5 GB download); local:FILE.gguf; "
     "local:OWNER/REPO or local:OWNER/REPO/FILE.gguf on Hugging Face; demo (a 0.7 GB toy); "
@@ -55,51 +56,35 @@ def start(name: str, context_tokens: int) -> Running:
 
 def is_here(name: str) -> bool:
     """False if starting the model would download it."""
-    try:
-        return bool(_weights(_source(name), download=False))
-    except (OSError, LookupError):
-        return False
+    source = _source(name)
+    return Path(source).expanduser().is_file() or bool(hub.cached(*_on_hub(source)))
 
 
 def _source(name: str) -> str:
     return {"demo": DEMO, "local": DEFAULT}.get(name, name.removeprefix("local:"))
 
 
-def _weights(source: str, download: bool = True) -> Path:
-    path = Path(source).expanduser()
-    if path.is_file():
+def _weights(source: str) -> Path:
+    if (path := Path(source).expanduser()).is_file():
         return path
-    if path.is_absolute() or source.startswith(".") or "/" not in source:
-        raise Problem(f"There is no model file {source}. {CHOICES}")
-
-    from huggingface_hub import constants
-
-    constants.HF_HUB_DISABLE_TELEMETRY = True
-    owner, repository, *file = source.split("/", 2)
-    if not download:
-        return _from_hub(f"{owner}/{repository}", *file, cached=True)
+    repository, files = _on_hub(source)
     try:
-        try:
-            return _from_hub(f"{owner}/{repository}", *file, cached=True)
-        except (OSError, LookupError):
-            return _from_hub(f"{owner}/{repository}", *file, cached=False)
-    except Exception as error:  # The hub's client raises its transport's errors as they come.
-        cause = error if isinstance(error, LookupError) else type(error).__name__
-        raise Problem(f"{source} could not be downloaded ({cause}). {CHOICES}") from error
-
-
-def _from_hub(repository: str, file: str | None = None, *, cached: bool) -> Path:
-    from huggingface_hub import snapshot_download
-
-    from mdt.llm import smollm
-
-    convertible = repository.startswith("HuggingFaceTB/SmolLM2") and "GGUF" not in repository
-    gguf = [file] if file else [f"*{QUANTISATION}.gguf", f"*{QUANTISATION.upper()}.gguf"]
-    wanted = smollm.FILES if convertible else gguf
-    folder = Path(snapshot_download(repository, allow_patterns=wanted, local_files_only=cached))
-    if convertible:
+        folder = hub.cached(repository, files) or hub.download(repository, files)
+    except Problem as problem:
+        raise Problem(f"{problem} {CHOICES}") from None
+    if files == smollm.FILES:
         return smollm.as_gguf(folder, repository.partition("/")[2])
-    for pattern in gguf:
-        for found in folder.glob(pattern):
-            return found
-    raise LookupError(f"it has no file {gguf[-1]}")
+    for found in folder.glob(files[0]):
+        return found
+    raise Problem(f"{repository} has no file {files[0]}. {CHOICES}")
+
+
+def _on_hub(source: str) -> tuple[str, list[str]]:
+    """The repository that a source names, and the files to take from it."""
+    if Path(source).expanduser().is_absolute() or source.startswith(".") or "/" not in source:
+        raise Problem(f"There is no model file {source}. {CHOICES}")
+    owner, name, *file = source.split("/", 2)
+    repository = f"{owner}/{name}"
+    if repository.startswith("HuggingFaceTB/SmolLM2") and "GGUF" not in name:
+        return repository, smollm.FILES
+    return repository, file or [QUANTISED]

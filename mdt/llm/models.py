@@ -1,25 +1,26 @@
 """Which model answers for which role."""
 
 import asyncio
-import os
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from pydantic import SecretStr
 
-from mdt.case.values import Problem
 from mdt.llm import embedded
 from mdt.llm.call import Call, Completed, R
+from mdt.llm.faults import SettingNames
 from mdt.settings.models import ModelSettings
 
 if TYPE_CHECKING:
-    from openai import AsyncOpenAI
-
     from mdt.llm.endpoint import Endpoint
+
+REPLY_TOKENS = 8192
+"""Room for a long plan, and for a reasoning model's thoughts, which count against it too."""
 
 
 def context_of(settings: ModelSettings) -> int:
-    """Tokens that the model can read. Too high a guess costs one failed call, and is mended."""
+    """Returns how many tokens the model can read. If this is too high, one call fails first."""
     usual = 16384 if embedded.is_embedded(settings.model) else 65536
     return settings.context_tokens or (8192 if is_toy(settings.model) else usual)
 
@@ -31,7 +32,13 @@ class Models:
         {"triage", "reader", "lead", "reviewer", "reflector", "clerk", "gatekeeper", "judge"}
     )
 
-    def __init__(self, default: ModelSettings, roles: Mapping[str, ModelSettings]) -> None:
+    def __init__(
+        self,
+        default: ModelSettings,
+        roles: Mapping[str, ModelSettings],
+        names: SettingNames | None = None,
+    ) -> None:
+        self._names = names
         self._settings = {"default": default, **roles}
         self._endpoints: dict[str, Endpoint] = {}
         self._servers: dict[str, embedded.Running] = {}
@@ -45,7 +52,7 @@ class Models:
 
     async def close(self) -> None:
         for endpoint in self._endpoints.values():
-            await endpoint.client.close()
+            await endpoint.connection.close()
         self._servers.clear()
 
     async def ask(self, call: Call[R]) -> Completed[R]:
@@ -55,22 +62,21 @@ class Models:
         return await self._endpoints[role].ask(call)
 
     def _connect(self) -> dict[str, "Endpoint"]:
+        from mdt.llm.connection import Connection
         from mdt.llm.endpoint import Endpoint
 
         endpoints = {}
         slots: dict[tuple[str | None, str], asyncio.Semaphore] = {}
-        for role, settings in self._settings.items():
-            if local := embedded.is_embedded(settings.model):
-                settings = self._embed(settings)
+        for role, given in self._settings.items():
+            settings = self._embed(given) if embedded.is_embedded(given.model) else given
+            limit = settings.reply_tokens or min(REPLY_TOKENS, context_of(settings) // 2)
             queue = (settings.base_url, settings.model)
             endpoints[role] = Endpoint(
-                client(settings, loopback=local),
-                settings.model,
+                settings.model_copy(update={"reply_tokens": limit}),
+                Connection(
+                    settings, self._names or setting_names(role, given, self._settings["default"])
+                ),
                 slots.setdefault(queue, asyncio.Semaphore(settings.concurrency)),
-                # A reasoning model's thoughts count against the limit too.
-                settings.reply_tokens or min(4096, context_of(settings) // 4),
-                settings.field_length,
-                settings.options,
             )
         return endpoints
 
@@ -84,7 +90,7 @@ class Models:
             model=server.name,
             base_url=server.url,
             api_key=SecretStr(server.key),
-            timeout=max(settings.timeout, 900),
+            timeout=max(settings.timeout, 1800),
             retries=1,
             concurrency=1,
             context_tokens=context_of(settings),
@@ -96,31 +102,21 @@ class Models:
         )
 
 
+def setting_names(role: str, own: ModelSettings, default: ModelSettings) -> SettingNames:
+    """Names the variables for what a role shares with the default model, and else its table."""
+    table = SettingNames.under(f"models.{role}")
+    site = SettingNames("OPENAI_API_KEY", "OPENAI_BASE_URL", "MDT_MODEL")
+    if own.provider == "azure" or own.api_version:
+        site = replace(site, key="AZURE_OPENAI_API_KEY", url="AZURE_OPENAI_ENDPOINT")
+    same_url = own.base_url == default.base_url
+    same_key = same_url and own.api_key == default.api_key
+    return SettingNames(
+        key=own.api_key_env or (site if same_key else table).key,
+        url=(site if same_url else table).url,
+        model=(site if own.model == default.model else table).model,
+    )
+
+
 def is_toy(model: str) -> bool:
-    """The demonstration model and its kin, which are at chance on medicine."""
+    """Whether this is the demonstration model or its kin, which are at chance on medicine."""
     return model == "demo" or "smollm" in model.casefold()
-
-
-def client(settings: ModelSettings, loopback: bool = False) -> "AsyncOpenAI":
-    import openai
-
-    key = settings.api_key.get_secret_value() if settings.api_key else None
-    if settings.api_key_env and not (key := os.environ.get(settings.api_key_env)):
-        raise Problem(f"{settings.api_key_env} is not set; it holds the key for {settings.model}.")
-    if not key and not settings.base_url:
-        raise Problem(
-            f"{settings.model} needs OPENAI_API_KEY, or OPENAI_BASE_URL for an endpoint of your "
-            f"own. {embedded.CHOICES}"
-        )
-    shared: dict[str, Any] = {
-        "api_key": key or "none",  # Left out, the SDK would send OpenAI's key to this endpoint.
-        "timeout": openai.Timeout(settings.timeout, connect=5),
-        "max_retries": settings.retries,
-        # A proxy set in the environment must not see a case that is meant to stay on this machine.
-        "http_client": openai.DefaultAsyncHttpxClient(trust_env=not loopback),
-    }
-    if settings.api_version:
-        return openai.AsyncAzureOpenAI(
-            azure_endpoint=settings.base_url or "", api_version=settings.api_version, **shared
-        )
-    return openai.AsyncOpenAI(base_url=settings.base_url or "https://api.openai.com/v1", **shared)

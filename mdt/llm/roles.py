@@ -9,7 +9,11 @@ from mdt.llm.models import Models, context_of
 from mdt.settings import Settings
 from mdt.settings.models import ModelSettings
 
-CONNECTION = ("base_url", "api_key", "api_key_env", "api_version")
+# What a role takes from the default model, if its own table leaves it out.
+FOR_ANY_MODEL = ("model", "reply_tokens", "timeout", "retries")
+FOR_THE_SAME_ENDPOINT = ("base_url", "provider", "api_version", "concurrency")
+FOR_THE_SAME_MODEL = ("context_tokens", "field_length", "options")
+CREDENTIALS = ("api_key", "api_key_env", "entra_id")
 
 
 @dataclass(frozen=True)
@@ -20,12 +24,12 @@ class Roles:
 
     @property
     def context_tokens(self) -> int:
-        """What the smallest of the models can read."""
+        """How many tokens the smallest of the models can read."""
         return min(map(context_of, [self.default, *self.roles.values()]))
 
     @cached_property
     def default(self) -> ModelSettings:
-        """With no model named, the embedded one, whatever keys lie in the environment."""
+        """The default model's settings. With none named it is `local`, whatever keys are set."""
         site = self.settings
         own = site.models.get("default", ModelSettings())
         named = {"model": site.model or own.model or "local"}
@@ -41,24 +45,34 @@ class Roles:
         return {role: self._for_role(own) for role, own in roles.items()}
 
     def connected(self, own: ModelSettings) -> ModelSettings:
-        """The environment's key goes to the environment's endpoint, and never to another."""
+        """Returns the settings with the environment's endpoint, if they name none.
+
+        The environment's key goes to the environment's endpoint, and never to another.
+        """
         site = self.settings
         if own.base_url:
             return own
         shared: dict[str, object] = {
             "base_url": site.openai_base_url,
-            "api_key": site.openai_api_key,
+            "api_key": own.api_key or site.openai_api_key,
         }
-        if (azure := site.azure_openai_endpoint) and not site.openai_base_url:
-            version = own.api_version or site.openai_api_version
-            url = azure if version else f"{azure.rstrip('/')}/openai/v1"
-            shared = {"base_url": url, "api_key": site.azure_openai_api_key, "api_version": version}
-        return own.model_copy(
-            update=shared | own.model_dump(include={"api_key"}, exclude_none=True)
-        )
+        if site.azure_openai_endpoint and not site.openai_base_url:
+            shared = {
+                "base_url": site.azure_openai_endpoint,
+                "provider": "azure",
+                "api_key": own.api_key or site.azure_openai_api_key,
+                "api_version": own.api_version or site.openai_api_version,
+            }
+        return own.model_copy(update=shared)
 
     def _for_role(self, own: ModelSettings) -> ModelSettings:
-        """A role with no endpoint of its own uses the default model's."""
-        inherited = {} if own.base_url else {n: getattr(self.default, n) for n in CONNECTION}
-        inherited["model"] = self.default.model
-        return own.model_copy(update={n: v for n, v in inherited.items() if not getattr(own, n)})
+        given = own.model_dump(exclude_unset=True, exclude_none=True).keys()
+        inherited = [*FOR_ANY_MODEL]
+        if not own.base_url:
+            inherited += FOR_THE_SAME_ENDPOINT
+            if given.isdisjoint(CREDENTIALS):
+                inherited += CREDENTIALS
+            if own.model in ("", self.default.model):
+                inherited += FOR_THE_SAME_MODEL
+        shared = {name: getattr(self.default, name) for name in inherited if name not in given}
+        return own.model_copy(update=shared | {"model": own.model or self.default.model})

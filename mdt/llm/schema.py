@@ -1,6 +1,5 @@
 """A reply type as a JSON schema that every endpoint accepts, and a model's text as that type."""
 
-import json
 import re
 from collections.abc import Sequence
 from functools import cache
@@ -8,6 +7,7 @@ from typing import Any
 
 from mdt.case.values import Value
 from mdt.llm.call import Call, R
+from mdt.llm.reasoning import final_object, without_reasoning
 
 Json = dict[str, Any]
 
@@ -20,7 +20,8 @@ BOUNDS = {
     "number": ("minimum", "maximum"),
 }
 JSON_TYPES = {dict: "object", list: "array", str: "string", int: "integer", type(None): "null"}
-REASONING = re.compile(r"\A.*</(think|thinking|reasoning)>", re.DOTALL)
+SYNONYMS = {"medium": "moderate", "true": "yes", "false": "no"}
+"""What models write for a choice of ours when nothing holds them to the schema."""
 
 
 def schema(call: Call[Value], bound: int | None) -> Json:
@@ -51,17 +52,14 @@ def schema(call: Call[Value], bound: int | None) -> Json:
 
 
 def parse(call: Call[R], text: str, bound: int | None) -> R:
-    """Raises ValueError unless the text, less reasoning and code fences, is a valid reply."""
-    if not text.lstrip().startswith("{"):
-        text = REASONING.sub("", text)
-    before, brace, rest = text.partition("{")
-    if "<think" in before:
-        raise ValueError("the reply ends inside its reasoning")
-    data, _ = json.JSONDecoder(strict=False).raw_decode(brace + rest)
+    """Returns the final answer in a model's text. Raises ValueError, which says what is wrong.
+
+    It allows for endpoints that enforce no schema, where the meaning is plain: a list where text
+    was asked for, one item for a list, or a choice in other letters.
+    """
 
     def tidy(value: object, field: Json, name: str) -> object:
-        members = _members(call, field)
-        node = next((m for m in members if m["type"] == JSON_TYPES.get(type(value))), members[0])
+        node = _member_for(value, _members(call, field))
         match value, node["type"]:
             case dict(given), "object":
                 return {
@@ -71,16 +69,22 @@ def parse(call: Call[R], text: str, bound: int | None) -> R:
                 }
             case list(items), "array":
                 return [tidy(item, node["items"], name) for item in items]
-            case str(words), "string" if allowed := _allowed(call, node, name):
-                return _chosen(words, allowed)
-            case str(words), "string":
+            case _, "array":
+                return [tidy(value, node["items"], name)] if value else []
+            case list([_, _, *_]), "string" if _allowed(call, node, name):
+                raise ValueError(f"{name} must be one choice, not a list")
+            case _, "string" if allowed := _allowed(call, node, name):
+                return _chosen(_as_text(value), allowed, name)
+            case _, "string" if value is not None:
+                words = _as_text(value)
                 # llama.cpp ends a field at its bound, in the middle of a word if need be.
                 cut = CUT if bound and len(words) >= _bounds(node, bound)["maxLength"] else ""
                 storable = words.replace("\0", "").encode(errors="replace").decode()
-                return REASONING.sub("", storable).strip() + cut
+                return without_reasoning(storable).strip() + cut
         return value
 
-    return call.reply.model_validate(tidy(data, _pydantic_schema(call.reply), ""))
+    whole = _pydantic_schema(call.reply)
+    return call.reply.model_validate(tidy(final_object(text, _fields(call, whole)), whole, ""))
 
 
 @cache
@@ -95,6 +99,14 @@ def _members(call: Call[Value], field: Json) -> list[Json]:
         definitions.get(member.get("$ref", "").rpartition("/")[2], {}) | field | member
         for member in field.get("anyOf", [field])
     ]
+
+
+def _member_for(value: object, members: list[Json]) -> Json:
+    """The member of a union that the value is. Lines of text are text, not a list of objects."""
+    by_type = {member["type"]: member for member in members}
+    if isinstance(value, list) and value and all(isinstance(item, str) for item in value):
+        return by_type.get("string", members[0])
+    return by_type.get(JSON_TYPES.get(type(value)), members[0])
 
 
 def _fields(call: Call[Value], node: Json) -> Json:
@@ -118,11 +130,21 @@ def _bounds(node: Json, bound: int) -> Json:
     return {key: given[key] for key in BOUNDS.get(node["type"], ()) if key in given}
 
 
-def _chosen(value: str, allowed: Sequence[str]) -> str:
-    """Allows for endpoints that do not enforce enums: `b` and `B. Ceftriaxone` are `B`."""
+def _as_text(value: object, between: str = "\n") -> str:
+    match value:
+        case list():
+            return between.join(_as_text(item, "; ") for item in value)
+        case dict():
+            return between.join(f"{key}: {_as_text(item, '; ')}" for key, item in value.items())
+    return "" if value is None else str(value)
+
+
+def _chosen(value: str, allowed: Sequence[str], name: str) -> str:
+    """Returns the choice that is meant: `b` and `B. Ceftriaxone` are `B`."""
     if value in allowed:
         return value
-    for choice in allowed:
-        if re.match(rf"\s*\(?{re.escape(choice)}\s*([.):]|$)", value, re.IGNORECASE):
-            return choice
-    raise ValueError("not one of the choices")
+    for said in (value, SYNONYMS.get(value.strip().lower(), "")):
+        for choice in allowed:
+            if re.match(rf"\s*(?:\(\s*)?{re.escape(choice)}\s*([.):]|$)", said, re.IGNORECASE):
+                return choice
+    raise ValueError(f"{name} must be one of: {', '.join(allowed)}")

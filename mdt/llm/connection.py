@@ -1,0 +1,243 @@
+"""Posting JSON to an endpoint: its address, signing in, proxies and retries."""
+
+import asyncio
+import json
+import os
+import random
+import socket
+import ssl
+from collections.abc import Callable, Mapping
+from contextlib import AsyncExitStack, suppress
+from typing import Any
+from urllib.request import getproxies
+
+import httpx2
+
+from mdt.case.values import Problem
+from mdt.llm import embedded, faults
+from mdt.llm.faults import Failure, SettingNames
+from mdt.llm.providers import BROKE_OFF, OPENAI_URL, Complaint, complaint_in, host_of, provider_name
+from mdt.settings.models import ModelSettings
+
+CONNECT_TIMEOUT = 5
+MAX_WAIT = 60
+"""An endpoint that asks for a longer rest than this is left to the case's own later retry."""
+MAX_REPLY_BYTES = 20 * 1024 * 1024
+MAX_COMPLAINT = 10_000
+"""How many characters of a refusal are searched for its cause."""
+
+
+class Connection:
+    """Build it off the event loop: it loads certificates, and may look a name up."""
+
+    def __init__(self, settings: ModelSettings, names: SettingNames) -> None:
+        self.names, self._retries = names, settings.retries
+        key = _key(settings, names)
+        azure = provider_name(settings) == "azure"
+        self._url = _base_url(settings, names, azure)
+        self._token = None
+        if settings.entra_id or (settings.entra_id is None and azure and not key):
+            self._token = _entra_id(self._url.host)
+        dated = "api-version" in self._url.params and azure
+        # Some servers want the header though they check no key.
+        self._headers = {"api-key": key} if dated else {"Authorization": f"Bearer {key or 'none'}"}
+        self._client = _client(self._url.host)
+        self._signing_in, self._alone = asyncio.Lock(), asyncio.Lock()
+
+    async def close(self) -> None:
+        await self._client.aclose()
+
+    async def post(
+        self, path: str, body: Mapping[str, object], sent: list[str] | None = None
+    ) -> dict[str, Any]:
+        """Returns the reply, after retrying passing faults. Raises Failure.
+
+        The caller sets the deadline. `sent` holds the model's name while a request is under way,
+        and keeps it unless the request fails.
+        """
+        url = self._url.copy_with(path=self._url.path.rstrip("/") + path)
+        sent = [] if sent is None else sent
+        crowded, attempt = False, 0
+        while True:
+            try:
+                async with AsyncExitStack() as turn:
+                    if crowded:  # Requests that overflowed a shared context take turns.
+                        await turn.enter_async_context(self._alone)
+                    sent.append(str(body["model"]))
+                    return await self._send(url, body)
+            except Failure as failure:
+                sent.pop()
+                crowded = crowded or failure.complaint is Complaint.SHARED_CONTEXT_FULL
+                passing = failure.abstention.cause == "unreachable" or (
+                    failure.complaint is Complaint.SHARED_CONTEXT_FULL
+                )
+                wait = failure.wait or min(0.5 * 2**attempt, 8) * random.uniform(0.75, 1)
+                if not passing or attempt == self._retries or wait > MAX_WAIT:
+                    raise
+            await asyncio.sleep(wait)
+            attempt += 1
+
+    async def _send(self, url: httpx2.URL, body: Mapping[str, object]) -> dict[str, Any]:
+        headers = {"Content-Type": "application/json", **await self._credentials()}
+        content, received = json.dumps(body, default=str), bytearray()
+        try:
+            async with self._client.stream("POST", url, content=content, headers=headers) as reply:
+                async for chunk in reply.aiter_bytes():
+                    received += chunk
+                    if len(received) > MAX_REPLY_BYTES:
+                        raise Failure(faults.MALFORMED)
+        except Exception as error:  # A SOCKS proxy's errors are not the client's own kind.
+            raise self._not_delivered(error) from None
+        status, text = reply.status_code, received.decode(errors="replace")
+        if reply.is_success:
+            data = _json_object(text)
+            if not (error_inside := _error_inside(data)):
+                return data
+            status, text = error_inside
+        complaint = complaint_in(status, text[:MAX_COMPLAINT])
+        if self._token and complaint in (Complaint.BAD_KEY, Complaint.FORBIDDEN):
+            raise Failure(faults.TOKEN_REFUSED)
+        raise self.names.failure(complaint, status, _retry_after(reply.headers))
+
+    async def _credentials(self) -> Mapping[str, str]:
+        if not self._token:
+            return self._headers
+        from azure.core.exceptions import AzureError
+
+        try:
+            async with self._signing_in:
+                return {"Authorization": f"Bearer {await asyncio.to_thread(self._token)}"}
+        except AzureError:
+            raise Failure(faults.NOT_SIGNED_IN, wait=float("inf")) from None  # It has retried.
+
+    def _not_delivered(self, error: BaseException) -> Failure:
+        cause: BaseException | None = error
+        while cause:
+            if isinstance(cause, Failure):
+                return cause
+            if isinstance(cause, ssl.SSLCertVerificationError):
+                return Failure(faults.UNTRUSTED)
+            if isinstance(cause, httpx2.ProxyError) and str(cause).startswith("407"):
+                return self.names.failure(Complaint.PROXY_SIGN_IN, 407)
+            cause = cause.__cause__ or cause.__context__
+        return self.names.unreachable()
+
+
+def is_this_machine(host: str) -> bool:
+    """Whether the host, however it is spelled, has an address of this machine's own."""
+    if f".{host.rstrip('.')}".endswith((".localhost", ".host.docker.internal")):
+        return True
+    with suppress(OSError, UnicodeError):
+        for family, kind, _, _, address in socket.getaddrinfo(host, 0, type=socket.SOCK_STREAM):
+            with suppress(OSError), socket.socket(family, kind) as own:
+                own.bind(address)
+                return True
+    return False
+
+
+def _client(host: str) -> httpx2.AsyncClient:
+    """It follows no redirect, which would carry a case to an address that nobody chose."""
+    limits = httpx2.Limits(max_connections=None, max_keepalive_connections=100)
+    try:
+        # Given a transport, the client takes no proxy from the environment.
+        direct = not getproxies() or is_this_machine(host)
+        return httpx2.AsyncClient(
+            transport=httpx2.AsyncHTTPTransport(limits=limits) if direct else None,
+            limits=limits,
+            timeout=httpx2.Timeout(None, connect=CONNECT_TIMEOUT),
+        )
+    except OSError:
+        raise Problem("No certificates could be read from SSL_CERT_FILE. Check it.") from None
+    except (ValueError, httpx2.InvalidURL):
+        raise Problem(
+            "The proxy in HTTPS_PROXY, HTTP_PROXY or ALL_PROXY cannot be used. Its address must "
+            "start with http://, https:// or socks5://."
+        ) from None
+
+
+def _key(settings: ModelSettings, names: SettingNames) -> str:
+    key = settings.api_key.get_secret_value() if settings.api_key else ""
+    if settings.api_key_env and not (key := os.environ.get(settings.api_key_env, "")):
+        raise Problem(f"{settings.api_key_env} is not set; it holds the key for {settings.model}.")
+    if not key and not settings.base_url:
+        raise Problem(
+            f"{settings.model} needs OPENAI_API_KEY, or OPENAI_BASE_URL for an endpoint of your "
+            f"own. {embedded.CHOICES}"
+        )
+    key = key.strip()
+    if not (key.isascii() and key.isprintable()):
+        raise Problem(f"The API key has a character that no key has. Check {names.key}.")
+    return key
+
+
+def _base_url(settings: ModelSettings, names: SettingNames, azure: bool) -> httpx2.URL:
+    """Takes an address as providers show it: a base, or the whole address of a request."""
+    given = (settings.base_url or OPENAI_URL).strip()
+    try:
+        url = httpx2.URL(given)
+    except httpx2.InvalidURL:
+        url = httpx2.URL()
+    if url.scheme not in ("http", "https") or not host_of(given):
+        raise Problem(f"The endpoint's address is not an http or https one. Check {names.url}.")
+    path = url.path.rstrip("/").removesuffix("/chat/completions")
+    # Azure's other APIs, and gateways before it, have paths of their own.
+    usual = settings.provider or settings.api_version or not path or "/openai/" in f"{path}/"
+    if not (azure and usual):
+        return url.copy_with(path=path)
+    root, found, rest = f"{path}/".rpartition("/openai/")
+    if not found:
+        root, rest = path, ""
+    version = settings.api_version or url.params.get("api-version")
+    if rest.startswith("v1/") or version in (None, "v1", "preview"):
+        return url.copy_with(path=f"{root}/openai/v1").copy_remove_param("api-version")
+    deployment = url.copy_with(path=f"{root}/openai/deployments/{settings.model}")
+    return deployment.copy_set_param("api-version", version)
+
+
+def _entra_id(host: str) -> Callable[[], str]:
+    """Returns a function that gives a current token, and renews it when it is about to expire."""
+    try:
+        from azure.identity import DefaultAzureCredential, get_bearer_token_provider
+    except ImportError:
+        raise Problem(
+            "Azure has no key, and signing in with Entra ID needs an extra. Set "
+            "AZURE_OPENAI_API_KEY, or install mdt-assistant[azure]."
+        ) from None
+    cloud = "us" if host.endswith(".azure.us") else "com"
+    try:
+        credential = DefaultAzureCredential()
+    except ValueError:
+        raise Problem("Entra ID cannot be used as it is set. Check the AZURE_ variables.") from None
+    return get_bearer_token_provider(
+        credential, f"https://cognitiveservices.azure.{cloud}/.default"
+    )
+
+
+def _json_object(text: str) -> dict[str, Any]:
+    with suppress(ValueError, RecursionError):
+        if isinstance(data := json.loads(text), dict):
+            return data
+    raise Failure(faults.MALFORMED)  # Such as a proxy's page for signing in.
+
+
+def _error_inside(data: Mapping[str, Any]) -> tuple[int, str] | None:
+    """The status and words of an error that came with HTTP 200, as OpenRouter's can."""
+    match data:
+        case {"error": error} if error:
+            pass
+        case {"choices": [{"error": error}, *_]} if error:
+            pass
+        case {"choices": [{"finish_reason": str(error)}, *_]} if error in BROKE_OFF:
+            pass
+        case _:
+            return None
+    code = str(error.get("code")) if isinstance(error, dict) else ""
+    return int(code) if code.isdecimal() and len(code) == 3 else 502, json.dumps(error)
+
+
+def _retry_after(headers: httpx2.Headers) -> float | None:
+    for name, unit in (("retry-after-ms", 0.001), ("retry-after", 1)):
+        with suppress(ValueError):
+            if (wait := float(headers.get(name, "")) * unit) > 0:
+                return wait
+    return None
