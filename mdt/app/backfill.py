@@ -2,68 +2,101 @@
 
 import asyncio
 import logging
+from collections import Counter
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from datetime import timedelta
 
-from mdt.app.runner import Runner
 from mdt.app.wiring import App
+from mdt.backoff import Backoff
 from mdt.bot.channel import Platform, Unavailable, Undeliverable
 from mdt.case.values import Place, now
 from mdt.store.engine import SITE
-from mdt.store.log import CaseNotFound
-from mdt.tasks import log_failure
+from mdt.store.errors import CaseDamaged, CaseNotFound
+from mdt.tasks import log_failure, stop
 
 logger = logging.getLogger(__name__)
 
 RECENT = timedelta(days=30)
 HEAD_START = 10
 """Seconds that unfinished cases wait, at most, for their threads to be read again."""
-FIRST_WAIT, LONGEST_WAIT = 0.5, 60
+BACKOFF = Backoff(first=0.5, longest=60)
 
 
 @asynccontextmanager
 async def backfilling(app: App, platform: Platform) -> AsyncIterator[None]:
-    """At the start, after a connection was down, and when a thread turns out to exist."""
-    one_at_a_time = asyncio.Lock()
-
-    async def read(case_id: int) -> None:
-        if case_id == SITE:
-            unfinished = await app.index.to_advance([platform.name])
-            recent = await app.index.live(platform.name, now() - RECENT)
-            for each in dict.fromkeys([*unfinished, *reversed(recent)]):
-                threads.wake(each)
-            return
-        with suppress(CaseNotFound, Undeliverable):
-            await platform.catch_up(case_id)
-
-    async def persist(case_id: int, _: asyncio.Event) -> None:
-        """A rate limit holds up every thread. Any other failure holds up only its own."""
-        wait = FIRST_WAIT
-        while True:
-            async with one_at_a_time:
-                try:
-                    return await read(case_id)
-                except Unavailable as error:
-                    logger.warning("case %s: its thread is yet to be read: %s", case_id, error)
-                    await asyncio.sleep(error.retry_after or 0)
-                except Exception as error:
-                    log_failure(f"reading the thread of case {case_id}", error)
-            await asyncio.sleep(wait)
-            wait = min(2 * wait, LONGEST_WAIT)
+    """Reads threads at the start, after a connection was down, and when one turns out to exist."""
+    backfill = _Backfill(app, platform)
 
     def found(place: Place, case_id: int) -> None:
         if place.platform == platform.name:
-            threads.wake(case_id)
+            backfill.put_first(case_id)
 
-    threads = Runner(persist)
     app.outbox.on_thread_found.append(found)
-    platform.on_reconnect.append(lambda: threads.wake(SITE))
+    platform.on_reconnect.append(lambda: backfill.put_first(SITE))
+    backfill.put_first(SITE)
+    reading = asyncio.create_task(backfill.run())
     try:
-        threads.wake(SITE)
         with suppress(TimeoutError):
             async with asyncio.timeout(HEAD_START):
-                await threads.rest()
+                await backfill.done.wait()
         yield
     finally:
-        await threads.close()
+        await stop(reading)
+
+
+class _Backfill:
+    """A queue of cases whose threads are read one at a time. SITE stands for all recent ones."""
+
+    def __init__(self, app: App, platform: Platform) -> None:
+        self._app, self._platform = app, platform
+        self._queue: list[int] = []
+        self._added = asyncio.Event()
+        self._failures = Counter[int]()
+        self.done = asyncio.Event()
+
+    def put_first(self, *case_ids: int) -> None:
+        self._queue = list(dict.fromkeys([*case_ids, *self._queue]))
+        self._added.set()
+
+    async def run(self) -> None:
+        """A rate limit holds up every thread. Any other failure holds up only its own."""
+        while await self._added.wait():
+            while self._queue:
+                case_id = self._queue.pop(0)
+                try:
+                    await self._read(case_id)
+                    del self._failures[case_id]
+                except Unavailable as error:
+                    logger.warning("case %s: its thread is yet to be read: %s", case_id, error)
+                    self._try_later(case_id)
+                    await asyncio.sleep(error.retry_after or 0)
+                except Exception as error:
+                    log_failure(f"reading the thread of case {case_id}", error)
+                    self._try_later(case_id)
+            self._added.clear()
+            if not self._failures:
+                self.done.set()
+
+    def _try_later(self, case_id: int) -> None:
+        self._failures[case_id] += 1
+        wait = BACKOFF.after(self._failures[case_id])
+        asyncio.get_running_loop().call_later(wait, self.put_first, case_id)
+
+    async def _read(self, case_id: int) -> None:
+        if case_id == SITE:
+            self.put_first(*await self._by_activity())
+            return
+        with suppress(CaseNotFound, CaseDamaged, Undeliverable):
+            await self._platform.catch_up(case_id)
+
+    async def _by_activity(self) -> list[int]:
+        """Returns the unfinished cases, and then the recent ones, the latest to change first."""
+        index, name = self._app.index, self._platform.name
+        unfinished = await index.to_advance([name])
+        changed = await index.live(name, now() - RECENT)
+        return sorted(
+            {*unfinished, *changed},
+            key=lambda id: (id in unfinished, changed.get(id, 0)),
+            reverse=True,
+        )

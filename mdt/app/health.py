@@ -6,12 +6,12 @@ from collections.abc import Sequence
 
 from aiohttp import web
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
-from sqlalchemy import select
 
 from mdt.app.metrics import Metrics
 from mdt.bot.channel import Platform
+from mdt.store.audit import Audit
 from mdt.store.database import Database
-from mdt.store.tables import cases
+from mdt.store.errors import StoreUnavailable
 
 logger = logging.getLogger(__name__)
 
@@ -19,13 +19,13 @@ STORE_TIMEOUT = 2
 """Seconds. A store that takes longer leaves no time to answer a chat platform."""
 
 
-def routes(database: Database, platforms: Sequence[Platform]) -> list[web.RouteDef]:
-    metrics = Metrics(database)
+async def routes(database: Database, platforms: Sequence[Platform]) -> list[web.RouteDef]:
+    metrics = Metrics(database, await Audit(database).last_id())
 
     async def parts() -> dict[str, bool]:
-        """A model's outage is left out: cases are still taken, and alerts still go out."""
+        """Says which parts work. The model is left out, since alerts go out without it."""
         chats = {p.name: await p.connected() if p.connected else True for p in platforms}
-        return {"store": await _answers(database), **chats}
+        return {"store": await _is_usable(database), **chats}
 
     async def alive(_: web.Request) -> web.Response:
         return web.json_response({"alive": True})
@@ -42,11 +42,12 @@ def routes(database: Database, platforms: Sequence[Platform]) -> list[web.RouteD
     return [web.get("/healthz", alive), web.get("/readyz", ready), web.get("/metrics", scrape)]
 
 
-async def _answers(database: Database) -> bool:
+async def _is_usable(database: Database) -> bool:
     try:
         async with asyncio.timeout(STORE_TIMEOUT):
-            await database.read(select(cases.c.id).limit(1))
-    except Exception as error:  # Each driver has errors of its own, and any of them means no.
-        logger.error("the store does not answer: %s", type(error).__name__)
+            await database.confirm_whole()
+            await database.confirm_writable()
+    except (StoreUnavailable, TimeoutError) as error:
+        logger.error("the store is not ready: %s", error)
         return False
     return True

@@ -4,22 +4,22 @@ import asyncio
 import logging
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import asynccontextmanager, suppress
-from datetime import UTC, timedelta
+from datetime import UTC
 
 from apscheduler.schedulers.asyncio import AsyncIOScheduler
 
+from mdt.app.retention import erase_expired
 from mdt.app.wiring import App
 from mdt.case import events as e
 from mdt.case.state import Case
-from mdt.case.values import Person, Problem, now
+from mdt.case.values import Problem, now
 from mdt.orchestrator.limits import CASE_SPENT
 from mdt.store.engine import SITE
-from mdt.store.log import CaseNotFound
+from mdt.store.errors import CaseDamaged, CaseNotFound, StoreUnavailable
 from mdt.tasks import log_failure, stop
 
 logger = logging.getLogger(__name__)
 
-RETENTION = Person(id="retention", name="The retention period")
 SWEEP = 0.5
 """Seconds, and so the longest that one process takes to notice what another has appended."""
 WAIT_AFTER_A_FAILURE = 3
@@ -39,14 +39,16 @@ async def running_jobs(app: App, periods: Mapping[Job, float]) -> AsyncIterator[
 
 @asynccontextmanager
 async def digests(app: App) -> AsyncIterator[None]:
-    """Digests go by the wall clock. The chores do not, so that setting it back stalls no case."""
+    """Sends the digests that are due, on each minute of the wall clock."""
     tick = asyncio.Event()
 
     async def ring() -> None:
         tick.set()
 
     async def send_digests(app: App) -> None:
-        await tick.wait()
+        with suppress(TimeoutError):
+            async with asyncio.timeout(90):  # The scheduler falls silent if the clock is set back.
+                await tick.wait()
         tick.clear()
         await app.digests.send_due(now())
 
@@ -66,6 +68,9 @@ async def _repeat(app: App, job: Job, seconds: float) -> None:
     while True:
         try:
             await job(app)
+        except StoreUnavailable as error:
+            logger.error("%s waits: %s", job.__name__, error)
+            await asyncio.sleep(WAIT_AFTER_A_FAILURE)
         except Exception as error:
             log_failure(job.__name__, error)
             await asyncio.sleep(WAIT_AFTER_A_FAILURE)
@@ -87,13 +92,13 @@ async def sweep(app: App) -> None:
 
 
 async def watch(app: App) -> None:
-    """A worker's sweep, of only the cases that it has."""
+    """Wakes those of a worker's cases that another process has changed."""
     ours = await app.log.claims.ours()
     app.advancing.offer(ours, app.log.news(ours))
 
 
 async def heed_limits(app: App) -> None:
-    """A pause must also stop the calls that are queueing for the model."""
+    """Reads the pause and the day's use again, and stops queued model calls if either says so."""
     await app.services.limits.refresh()
     if app.services.limits.site_hold:
         app.advancing.wake_all()
@@ -101,17 +106,18 @@ async def heed_limits(app: App) -> None:
 
 async def retry_after_outages(app: App) -> None:
     for case_id in await app.index.to_retry(app.channels):
-        with suppress(CaseNotFound):
+        with suppress(CaseNotFound, CaseDamaged):
             await app.log.append(case_id, _retry)
 
 
 async def keep_the_site(app: App) -> None:
+    """Renews the claim that makes this the only `mdt serve`."""
     if not await app.log.claims.take(SITE):
         logger.error("another `mdt serve` took over while this one was cut off; stop one of them")
 
 
 async def index_lessons(app: App) -> None:
-    """So that the next case does not wait for it."""
+    """Indexes new lessons, so that the next case does not wait for that."""
     try:
         await app.memory.sync()
     except Problem as problem:
@@ -125,11 +131,7 @@ async def purge(app: App) -> None:
 
 async def expire(app: App) -> None:
     if days := app.settings.retention_days:
-        async with app.purge.turn:
-            for case_id in await app.index.untouched_since(now() - timedelta(days=days)):
-                with suppress(CaseNotFound):
-                    await app.log.erase(case_id, RETENTION, quietly=True)
-        await app.purge.catch_up()
+        await erase_expired(app, days, now())
 
 
 async def tidy_queue(app: App) -> None:

@@ -14,6 +14,7 @@ from sqlalchemy import ColumnElement, func, select
 from mdt.case.events import Event
 from mdt.case.outputs import Cause
 from mdt.case.values import Status
+from mdt.store.audit import Action, Audit
 from mdt.store.database import Database
 from mdt.store.site_state import SiteState
 from mdt.store.tables import audit, cases
@@ -21,14 +22,14 @@ from mdt.store.tables import audit, cases
 STATUSES = [status for some in get_args(Status) for status in get_args(some)]
 KINDS = {event.model_fields["kind"].default for event in get_args(get_args(Event)[0])} | {"erased"}
 ALERTED_ON = ("opened", "alerted", "halted", "erased")
-RESULTS = [cause.replace(" ", "_") for cause in get_args(Cause)]
+RESULTS: dict[str, str] = {cause: cause.replace(" ", "_") for cause in get_args(Cause)}
 QUEUES: dict[str, ColumnElement[bool]] = {
     "team": cases.c.to_advance,
     "held": cases.c.held.is_not(None),
     "chat": cases.c.to_show,
 }
 SETTLED = 120
-"""Seconds after which every row of the audit trail with an earlier time has been committed."""
+"""Seconds after which every row of the audit trail with a lower id has been committed."""
 COUNTERS = {
     "mdt_events": ("Things that people, the rules and the team have done.", ["kind"]),
     "mdt_model_calls": ("Model calls, by how the seat's turn ended.", ["model", "result"]),
@@ -47,10 +48,13 @@ class Reading:
 
 
 class Metrics:
-    def __init__(self, database: Database) -> None:
+    def __init__(self, database: Database, after: int) -> None:
+        """Counts the rows of the audit trail whose ids come `after` this one."""
         self._database = database
         self._settled: Totals = Counter()
-        self._settled_until = time.time()
+        self._settled_id = after
+        self._settling = after, time.monotonic()
+        """The newest id at a moment, which counts as settled once that is long enough ago."""
         self._turn = asyncio.Lock()
 
     async def read(self, up: Mapping[str, bool]) -> Reading:
@@ -81,17 +85,19 @@ class Metrics:
         ]
 
     async def _counters(self) -> list[Metric]:
-        """Since this process started. Old rows are added up once, so a scrape stays cheap."""
+        """Returns the totals since this process started. Old rows are added up only once."""
         async with self._turn:
-            until = max(self._settled_until, time.time() - SETTLED)
-            self._settled += await self._totals(
-                audit.c.at >= self._settled_until, audit.c.at < until
-            )
-            self._settled_until = until
-            totals = self._settled + await self._totals(audit.c.at >= until)
+            until, seen = self._settling
+            if time.monotonic() - seen >= SETTLED:
+                self._settled += await self._totals(
+                    audit.c.id > self._settled_id, audit.c.id <= until
+                )
+                self._settled_id = until
+                self._settling = await Audit(self._database).last_id(), time.monotonic()
+            totals = self._settled + await self._totals(audit.c.id > self._settled_id)
         # Prometheus sees no increase in a series that first appears above zero.
         models = {key[1] for key in totals if key[0] == "mdt_model_calls"}
-        totals.update({("mdt_model_calls", m, result): 0 for m in models for result in RESULTS})
+        totals.update({("mdt_model_calls", m, r): 0 for m in models for r in RESULTS.values()})
         totals.update({("mdt_events", kind): 0 for kind in ALERTED_ON})
         families = {
             name: CounterMetricFamily(name, meaning, labels=labels)
@@ -107,18 +113,20 @@ class Metrics:
         query = select(*groups, func.count(), *sums).where(*period).group_by(*groups)
         totals: Totals = Counter()
         for what, model, count, calls, prompt, reply in await self._database.read(query):
+            action = Action.stored_as(what)
             if calls:
-                totals["mdt_model_calls", model or "", _result(what)] += calls
+                totals["mdt_model_calls", model or "", _result(action)] += calls
                 totals["mdt_model_tokens", model or "", "prompt"] += prompt
                 totals["mdt_model_tokens", model or "", "reply"] += reply
-            elif (kind := what.partition(":")[0]) in KINDS:
-                totals["mdt_events", kind] += count
+            elif action.kind in KINDS:
+                totals["mdt_events", action.kind] += count
         return totals
 
 
-def _result(what: str) -> str:
-    failed = (result for result in RESULTS if what.replace(" ", "_").endswith(f"({result})"))
-    return next(failed, "discarded" if what == "discarded" else "answered")
+def _result(call: Action) -> str:
+    if call.abstained:
+        return RESULTS[call.abstained]
+    return "discarded" if call.kind == "discarded" else "answered"
 
 
 def _gauge(name: str, meaning: str, label: str, values: Mapping[str, Any]) -> Metric:

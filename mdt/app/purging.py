@@ -1,12 +1,17 @@
-"""Clearing this machine's files of erased cases, wherever and whenever they were erased."""
+"""Removing what erased cases have left in the database's files and this machine's index."""
 
 import asyncio
+import logging
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from mdt.kb.memory import Memory
 from mdt.store.database import Database
-from mdt.store.site_state import LAST_ERASURE, SiteState
+from mdt.store.errors import StoreUnavailable
+from mdt.store.site_state import LAST_ERASURE, LAST_SCRUB, SiteState
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -14,14 +19,30 @@ class Purge:
     database: Database
     memory: Memory
     note: Path
-    """Holds the last erasure that was seen through, so one that is cut short is done again."""
+    """Holds the last erasure that this machine's index was purged of."""
     turn: asyncio.Lock = field(default_factory=asyncio.Lock)
     """Held through a run of erasures, it makes one purge do for them all."""
 
-    async def catch_up(self) -> None:
+    async def catch_up(self) -> bool:
+        """Finishes any process's erasure. Returns False if the database's part must wait."""
         async with self.turn:
-            erasure = await SiteState(self.database).get(LAST_ERASURE)
-            if erasure and not (self.note.exists() and self.note.read_text() == erasure):
+            if not (erasure := await SiteState(self.database).get(LAST_ERASURE)):
+                return True
+            scrubbed = await self._scrub(erasure)
+            if not (self.note.exists() and self.note.read_text() == erasure):
                 await self.memory.purge()
-                if await self.database.scrub():
+                with suppress(OSError):  # On a full disk, it is merely done again.
                     self.note.write_text(erasure)
+            return scrubbed
+
+    async def _scrub(self, erasure: str) -> bool:
+        state = SiteState(self.database)
+        try:
+            if await state.get(LAST_SCRUB) != erasure:
+                if not await self.database.scrub():
+                    return False
+                await state.set(LAST_SCRUB, erasure)
+        except StoreUnavailable as error:
+            logger.warning("an erased case's bytes are yet to be removed: %s", error)
+            return False
+        return True

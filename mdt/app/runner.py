@@ -1,19 +1,23 @@
 """Runs a job for each case that needs it, never twice at once."""
 
 import asyncio
+import logging
 import time
 from collections.abc import Awaitable, Callable, Collection, Iterable
 from contextlib import suppress
 
+from mdt.backoff import Backoff
 from mdt.case import events as e
 from mdt.case.state import Case
 from mdt.orchestrator.advance import advance
 from mdt.orchestrator.services import Services
 from mdt.store.claims import ClaimLost
-from mdt.store.log import CaseNotFound
+from mdt.store.errors import CaseDamaged, CaseNotFound, StoreUnavailable
 from mdt.tasks import log_failure, stop
 
-FIRST_WAIT, LONGEST_WAIT = 1, 300
+logger = logging.getLogger(__name__)
+
+BACKOFF = Backoff(first=1, longest=300)
 
 Job = Callable[[int, asyncio.Event], Awaitable[object]]
 """Takes a case's id, and an event that is set when the case changes under it."""
@@ -23,8 +27,8 @@ class Runner:
     def __init__(self, job: Job) -> None:
         self._job = job
         self._running: dict[int, tuple[asyncio.Task[None], asyncio.Event]] = {}
-        self._failed: dict[int, tuple[float, float]] = {}
-        """How long each case whose job last failed is left alone, and from when."""
+        self._failed: dict[int, tuple[int, float]] = {}
+        """For each case whose job is failing, how many times in a row, and when to try next."""
         self._closed = False
 
     def wake(self, case_id: int) -> None:
@@ -43,8 +47,8 @@ class Runner:
     def offer(self, due: Iterable[int], changed: Collection[int] = ()) -> None:
         """Wakes the cases that have changed. Starts the others, unless they have just failed."""
         for case_id in due:
-            wait, since = self._failed.get(case_id, (0, 0))
-            idle = case_id not in self._running and time.monotonic() >= since + wait
+            _, next_try = self._failed.get(case_id, (0, 0))
+            idle = case_id not in self._running and time.monotonic() >= next_try
             if idle or case_id in changed:
                 self.wake(case_id)
 
@@ -54,7 +58,7 @@ class Runner:
             await asyncio.shield(tasks[0])
 
     async def close(self) -> None:
-        """What is cut short is still due in the log, and is taken up at the next start."""
+        """Cancels every job. What is cut short is still due, and is taken up at the next start."""
         self._closed = True
         await stop(*(task for task, _ in self._running.values()))
         self._running.clear()
@@ -67,16 +71,19 @@ class Runner:
                 await self._job(case_id, woken)
             self._failed.pop(case_id, None)
         except Exception as error:
-            last, _ = self._failed.get(case_id, (0, 0))
-            self._failed[case_id] = min(2 * last or FIRST_WAIT, LONGEST_WAIT), time.monotonic()
-            log_failure(f"case {case_id}", error)
+            failures = self._failed.get(case_id, (0, 0))[0] + 1
+            self._failed[case_id] = failures, time.monotonic() + BACKOFF.after(failures)
+            if isinstance(error, StoreUnavailable):
+                logger.error("case %s waits: %s", case_id, error)
+            else:
+                log_failure(f"case {case_id}", error)
             raise
         finally:
             del self._running[case_id]
 
 
 def _seen(task: asyncio.Task[None]) -> None:
-    """Or asyncio would log the exception whole."""
+    """Retrieves the task's exception, or asyncio would log it with its message."""
     if not task.cancelled():
         task.exception()
 
@@ -85,7 +92,7 @@ FAULT = "The bot met an error of its own, which is in its log."
 
 
 async def take_turn(services: Services, case_id: int, woken: asyncio.Event) -> bool:
-    """False if another process has the case."""
+    """Claims the case and advances it. Returns False if another process has it."""
     claims = services.log.claims
     if not await claims.take(case_id):
         return False
@@ -96,7 +103,7 @@ async def take_turn(services: Services, case_id: int, woken: asyncio.Event) -> b
         return False
     except Exception as error:
         # If even this fails, the claim stays, and the error is not passed round the workers.
-        if not isinstance(error, CaseNotFound):
+        if not isinstance(error, CaseNotFound | CaseDamaged):
             await _set_aside(services, case_id)
         await claims.release(case_id)
         raise
@@ -105,7 +112,7 @@ async def take_turn(services: Services, case_id: int, woken: asyncio.Event) -> b
 
 
 async def _set_aside(services: Services, case_id: int) -> None:
-    """An error is treated as an outage: the thread is told, and each wait is twice the last."""
+    """Halts a case after an error as for an outage: the thread is told, and it is retried."""
 
     def decide(case: Case) -> list[e.Event]:
         return [] if case.halt else [e.Halted(status="failed", reason=FAULT, outage=True)]

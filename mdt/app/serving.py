@@ -1,4 +1,4 @@
-"""`mdt serve`: the chat platforms, the web server and the chores, around one app."""
+"""`mdt serve`: the chat platforms, the web server and the timed jobs, around one app."""
 
 import asyncio
 import logging
@@ -49,7 +49,7 @@ def check_model(settings: Settings) -> None:
 
 
 async def get_ready(app: App, stack: AsyncExitStack) -> list[Platform]:
-    """What the bot and a worker both need before they take a case."""
+    """Connects the chat, queue and models, which the bot and a worker both need."""
     stack.enter_context(always_in_processes())
     platforms = await _connect(app, stack)
     if app.settings.database_url:
@@ -64,7 +64,7 @@ async def get_ready(app: App, stack: AsyncExitStack) -> list[Platform]:
 
 
 async def _be_the_only_one(app: App, stack: AsyncExitStack) -> None:
-    """The file also keeps `mdt restore` out; the claim reaches other machines."""
+    """Refuses to be a second bot. The lock file also keeps `mdt restore` out."""
     try:
         stack.enter_context(FileLock(app.settings.data_dir / "serve.lock", timeout=0))
     except Timeout:
@@ -99,7 +99,7 @@ async def _connect(app: App, stack: AsyncExitStack) -> list[Platform]:
 
 async def _listen(app: App, platforms: list[Platform], stack: AsyncExitStack) -> None:
     settings, server = app.settings, web.Application()
-    server.add_routes(health.routes(app.database, platforms))
+    server.add_routes(await health.routes(app.database, platforms))
     for platform in platforms:
         server.add_routes(platform.routes)
     runner = web.AppRunner(server, access_log=None, shutdown_timeout=5)

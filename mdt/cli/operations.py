@@ -1,4 +1,4 @@
-"""Looking after a site: `mdt doctor`, `backup` and `restore`."""
+"""Looking after a site: `mdt doctor`, `backup`, `restore` and `accept-store`."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -21,7 +21,7 @@ async def doctor(
     ] = False,
     as_json: Json = False,
 ) -> None:
-    """Check the settings, tokens, scopes, models and store, and say how to mend each."""
+    """Check the settings, tokens, scopes, models and store, and say how to fix each."""
     from mdt.operations.doctor import examine_site
 
     checks = await examine_site(download)
@@ -44,7 +44,7 @@ async def backup(
     from mdt.operations.backup import back_up, sqlite_folder
     from mdt.settings import load_settings
 
-    file, label = back_up(sqlite_folder(load_settings()), to)
+    file, label = await back_up(sqlite_folder(load_settings()), to)
     words = f"Wrote {file}. {_counts(label)}\nIt holds patients' details, and is not encrypted."
     report(as_json, {"file": str(file), **label.model_dump(mode="json")}, words)
 
@@ -80,6 +80,25 @@ async def restore(
         "set_aside": done.set_aside and str(done.set_aside),
     }
     report(as_json, result, "\n".join(lines))
+
+
+@app.command()
+@command
+async def accept_store(as_json: Json = False) -> None:
+    """Go on with a store that has lost data, giving out no case number twice."""
+    from mdt.bot.terminal import operator
+    from mdt.operations import restore as restoring
+    from mdt.settings import load_settings
+
+    settings, by = load_settings(), operator().person.id
+    next_case = await restoring.accept_store(settings.data_dir, settings.database_url, by)
+    words = "The store has lost nothing that this machine knows of, and is left as it is."
+    if next_case:
+        words = (
+            f"The store is in use again, and the next case is number {next_case}. "
+            "If it is an older copy, erase again any case that was erased since."
+        )
+    report(as_json, {"accepted": bool(next_case), "next_case": next_case}, words)
 
 
 def _counts(label: "Label") -> str:

@@ -13,8 +13,10 @@ from zipfile import ZIP_DEFLATED, ZipFile
 from pydantic import AwareDatetime
 
 from mdt.case.values import Problem, Value, now
-from mdt.operations.folder import GUIDELINES, STORE, Newer, examine
+from mdt.operations.folder import GUIDELINES, Newer, examine
 from mdt.settings import Settings
+from mdt.store.database import STORE, Database
+from mdt.store.errors import StoreUnavailable
 from mdt.store.sqlite import read_only
 
 LABEL = "backup.json"
@@ -38,9 +40,11 @@ def sqlite_folder(settings: Settings) -> Path:
     return settings.data_dir
 
 
-def back_up(folder: Path, target: Path) -> tuple[Path, Label]:
-    """`target` is a new file, or a folder to make one in. It appears whole or not at all."""
+async def back_up(folder: Path, target: Path) -> tuple[Path, Label]:
+    """Writes a backup, whole or not at all. `target` is a new file, or a folder to make one in."""
+    database = Database(folder / STORE)
     try:
+        await database.confirm_whole()  # Or good backups would be rotated out by empty ones.
         if not (folder / STORE).is_file():
             raise Problem(f"There is no store in {folder} to back up. Check MDT_DATA_DIR.")
         if target.is_dir():
@@ -57,6 +61,10 @@ def back_up(folder: Path, target: Path) -> tuple[Path, Label]:
         raise Problem(f"{folder / STORE} cannot be backed up: {error}. Run mdt doctor.") from None
     except Newer as newer:
         raise Problem(f"{folder / STORE} is not backed up. {newer} Use that version.") from None
+    except StoreUnavailable as error:
+        raise Problem(f"No backup was made. {error}") from None
+    finally:
+        await database.close()
     return target, label
 
 
@@ -86,6 +94,6 @@ def _write(folder: Path, draft: Path) -> Label:
 
 
 def _documents(folder: Path) -> list[Path]:
-    """Unlike `glob`, this fails on a folder that may not be read, and does not call it empty."""
-    shelf = folder / GUIDELINES
-    return sorted(f for f in shelf.iterdir() if f.suffix == ".json") if shelf.exists() else []
+    """Returns the guidelines' files. Unlike `glob`, it fails on a folder that may not be read."""
+    kept = folder / GUIDELINES
+    return sorted(f for f in kept.iterdir() if f.suffix == ".json") if kept.exists() else []

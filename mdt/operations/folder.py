@@ -8,7 +8,6 @@ from mdt.case.values import Problem
 from mdt.store.database import FORMATS
 from mdt.store.sqlite import read_only
 
-STORE = "mdt.db"
 GUIDELINES = "guidelines/documents"
 
 
@@ -24,7 +23,7 @@ class Newer(Problem):
 
 
 def examine(file: Path) -> Contents:
-    """Reads every page. Raises Newer, or sqlite3.Error for a file that is not a sound store."""
+    """Reads every page, and counts what is there. Raises Newer, or sqlite3.Error if damaged."""
     with read_only(file) as store:
         [format] = store.execute("SELECT max(version_num) FROM alembic_version").fetchone()
         if format not in FORMATS:

@@ -1,12 +1,13 @@
-"""Putting a backup in place. It is unpacked and checked before anything else is touched."""
+"""Going on after data is lost: from a backup, or with the store as it is."""
 
 import os
 import re
+import secrets
 import shutil
 import sqlite3
 import zlib
-from collections.abc import Sequence
-from contextlib import closing
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from pathlib import Path
@@ -15,21 +16,28 @@ from typing import NamedTuple
 from zipfile import BadZipFile, ZipFile
 
 from filelock import FileLock, Timeout
-from sqlalchemy import insert, select
+from pydantic import SecretStr
+from sqlalchemy import func, insert, select
 
 from mdt.bot.terminal import TERMINAL
 from mdt.case.values import Person, Problem, now
 from mdt.operations.backup import LABEL, Label
-from mdt.operations.folder import GUIDELINES, STORE, Newer, examine
+from mdt.operations.folder import GUIDELINES, Newer, examine
 from mdt.store.audit import Audit
 from mdt.store.case_index import TOMBSTONE
-from mdt.store.database import open_database
+from mdt.store.database import STORE, Database, open_database
+from mdt.store.errors import StoreUnavailable
 from mdt.store.log import Log
+from mdt.store.postgres import Postgres
+from mdt.store.site_state import LAST_ERASURE, SiteState
+from mdt.store.sqlite import Sqlite
 from mdt.store.tables import cases
+from mdt.store.watermark import Mark, Watermark
 
 MEMBER = re.compile(rf"{re.escape(STORE)}|{GUIDELINES}/\w+\.json")
 DATA = (STORE, f"{STORE}-wal", f"{STORE}-shm", "guidelines", "lessons")
-LONGEST_LABEL = 10_000
+MAX_LABEL_BYTES = 10_000
+LEAST_GAP = 100
 UNREADABLE = BadZipFile, KeyError, ValueError, EOFError, RuntimeError, zlib.error, sqlite3.Error
 
 
@@ -48,14 +56,9 @@ class Restored:
 
 
 async def restore(backup: Path, folder: Path, replace: bool, by: str) -> Restored:
+    """Puts a backup in the folder. It is unpacked and checked before anything is touched."""
     try:
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        if os.name == "posix" and os.geteuid() == 0 != folder.stat().st_uid:
-            raise Problem(f"Run this as the owner of {folder}, who could not read root's files.")
-        with (
-            FileLock(folder / "serve.lock", timeout=0),
-            TemporaryDirectory(prefix=".restoring-", dir=folder) as scratch,
-        ):
+        with _alone_in(folder), TemporaryDirectory(prefix=".restoring-", dir=folder) as scratch:
             staged = Path(scratch)
             label = _unpack(backup, staged)
             if _present(folder) and not replace:
@@ -63,18 +66,43 @@ async def restore(backup: Path, folder: Path, replace: bool, by: str) -> Restore
                     f"{folder} holds data already, and is left as it is. Add --replace to set "
                     "that data aside, or point MDT_DATA_DIR at an empty folder."
                 )
-            erased, next_case = await reconcile(staged, _known(folder / STORE), label.made, by)
+            known, seen = _known(folder / STORE), Watermark(folder / Sqlite.watermark).read()
+            erased, next_case = await _reconcile(staged, known, seen.case, label.made, by)
             return Restored(label, erased, next_case, _swap(staged, folder))
-    except Timeout:
-        raise Problem(f"{folder} is in use. Stop `mdt serve` and any other command.") from None
     except OSError as error:
         raise Problem(f"{backup} cannot be restored to {folder}: {error.strerror}.") from None
+
+
+async def accept_store(folder: Path, url: SecretStr | None, by: str) -> int | None:
+    """Goes on with a store that has lost data. Returns the next case's number, or None if whole."""
+    async with open_database(folder, url, as_it_is=True) as database:
+        try:
+            await database.confirm_whole()
+        except StoreUnavailable:
+            with _alone_in(folder):
+                last = database.watermark.read().case + LEAST_GAP
+                await SiteState(database).set(LAST_ERASURE, secrets.token_hex(8))  # For the index.
+                return await _number_after(database, last, by, "accepted a store that lost data")
+    return None
+
+
+@contextmanager
+def _alone_in(folder: Path) -> Iterator[None]:
+    """Keeps `mdt serve` out of the folder meanwhile. Raises Problem if the folder is in use."""
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    if os.name == "posix" and os.geteuid() == 0 != folder.stat().st_uid:
+        raise Problem(f"Run this as the owner of {folder}, who could not read root's files.")
+    try:
+        with FileLock(folder / "serve.lock", timeout=0):
+            yield
+    except Timeout:
+        raise Problem(f"{folder} is in use. Stop `mdt serve` and any other command.") from None
 
 
 def _unpack(backup: Path, staged: Path) -> Label:
     try:
         with ZipFile(backup) as archive, archive.open(LABEL) as file:
-            label = Label.model_validate_json(file.read(LONGEST_LABEL))
+            label = Label.model_validate_json(file.read(MAX_LABEL_BYTES))
             members = [each for each in archive.infolist() if MEMBER.fullmatch(each.filename)]
             if len(members) != label.guidelines + 1:
                 raise BadZipFile
@@ -94,8 +122,8 @@ def _unpack(backup: Path, staged: Path) -> Label:
 
 
 def _known(file: Path) -> list[Known]:
-    """The cases of the store that is being replaced, if it can be read. Refuses one in use."""
-    if not file.exists():
+    """Returns the cases of the store being replaced, if it can be read. Refuses one in use."""
+    if not (file.exists() and file.stat().st_size):
         return []
     try:
         with closing(sqlite3.connect(file, timeout=0)) as store:
@@ -113,7 +141,7 @@ def _present(folder: Path) -> list[Path]:
 
 
 def _swap(staged: Path, folder: Path) -> Path | None:
-    """Nothing is deleted, so being killed half way loses nothing."""
+    """Moves the old data aside and the new in. Being killed half way loses nothing."""
     aside = None
     if old := _present(folder):
         aside = Path(mkdtemp(prefix=f"replaced-{now():%Y%m%d}-", dir=folder))
@@ -121,41 +149,52 @@ def _swap(staged: Path, folder: Path) -> Path | None:
             path.rename(aside / path.name)
     for path in reversed(_present(staged)):
         path.rename(folder / path.name)
+    (staged / Sqlite.watermark).replace(folder / Sqlite.watermark)
     return aside
 
 
-LEAST_GAP = 100
-
-
-async def reconcile(
-    folder: Path, known: Sequence[Known], made: datetime, by: str
+async def _reconcile(
+    folder: Path, known: Sequence[Known], last_seen: int, made: datetime, by: str
 ) -> tuple[list[int], int]:
-    """Erases again what has been erased since, and skips the case numbers given out since.
+    """Erases again what has been erased since the backup, and skips the numbers given out since.
 
-    Threads of later cases are still in the chat, and their buttons name a case by its number.
-    Were that number used again, Sign would act on another patient. With the store lost, we cannot
-    know the last one, so we allow for a case a minute. Returns what it erased, and the next number.
+    If the whole folder was lost, the last number is unknown, so we allow for a case a minute.
+    Returns what it erased, and the next number.
     """
     async with open_database(folder) as database:
         rows = await database.read(select(cases.c.id, cases.c.opened_at, cases.c.length))
-        standing = {(id, opened_at) for id, opened_at, length in rows if length}
-        erased = [case.id for case in known if case.erased and case[:2] in standing]
+        present = {(id, opened_at) for id, opened_at, length in rows if length}
+        erased = [case.id for case in known if case.erased and case[:2] in present]
         for case_id in erased:
             await Log(database).erase(case_id, Person(id=by, name=by))
 
         minutes = max((now() - made) // timedelta(minutes=1), 0)
         allowed = max((row.id for row in rows), default=0) + LEAST_GAP + minutes
-        last = max([allowed, *(case.id for case in known)])
-        async with database.write() as sql:
-            await sql.execute(insert(cases), _marker(last, by))
-        await Audit(database).note(by, f"restored the backup of {made:%Y-%m-%d %H:%M} UTC")
+        last = max([allowed, last_seen, *(case.id for case in known)])
+        why = f"restored the backup of {made:%Y-%m-%d %H:%M} UTC"
+        next_case = await _number_after(database, last, by, why)
         await database.scrub()
-    return erased, last + 1
+    return erased, next_case
 
 
-def _marker(number: int, by: str) -> dict[str, object]:
-    """A tombstone with nothing to do, from which the numbering goes on."""
+async def _number_after(database: Database, last: int, by: str, why: str) -> int:
+    """Makes case numbers go on after `last`, by a tombstone, and returns the next one.
+
+    The threads of lost cases are still in the chat, and their buttons name a case by its number.
+    Were that number used again, Sign would act on another patient.
+    """
     at = now().timestamp()
-    opened = {"id": number, "opened_by": by, "opened_at": at, "updated_at": at, **dict(TERMINAL)}
-    blank = {"protocol": "mdt", "rounds": 0, "to_advance": False, "to_show": False}
-    return {**TOMBSTONE, **opened, **blank}
+    opened = {"opened_by": by, "opened_at": at, "updated_at": at, **dict(TERMINAL)}
+    blank = {**TOMBSTONE, "protocol": "mdt", "rounds": 0, "to_show": False}
+    await Audit(database).note(by, why)
+    async with database.write() as sql:
+        last = max(last, (await Mark.of(sql)).case + 1)
+        if isinstance(database.engine, Postgres):
+            numbers = func.pg_get_serial_sequence(cases.name, cases.c.id.name)
+            skip = func.setval(numbers, func.greatest(last, func.nextval(numbers)))
+            last = (await sql.execute(select(skip))).scalar_one()
+        await sql.execute(insert(cases), {"id": last, **opened, **blank})
+        mark = await Mark.of(sql)
+    with database.naming_failures(writing=True):
+        database.watermark.set(mark)
+    return last + 1

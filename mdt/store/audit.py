@@ -2,18 +2,40 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime
-from typing import Any
+from datetime import UTC, datetime, timedelta
+from typing import Any, get_args
 
 from sqlalchemy import func, insert, select
 
 from mdt.case import events as e
-from mdt.case.outputs import Abstention
+from mdt.case.outputs import Abstention, Cause
 from mdt.case.values import Usage, now
 from mdt.store.database import Database
 from mdt.store.tables import audit
 
 BOOKKEEPING = (e.Masked, e.Began, e.Polled, e.ContextReduced, e.Rechecked)
+CLOCK_SKEW = timedelta(hours=1)
+
+
+@dataclass(frozen=True)
+class Action:
+    """What a row records. The `what` column holds its text, which `mdt audit` shows as it is."""
+
+    kind: str
+    """An event's kind or, for a model call, its task."""
+    detail: str = ""
+    abstained: Cause | None = None
+
+    def __str__(self) -> str:
+        if self.abstained:
+            return f"{self.kind}: abstained ({self.abstained})"
+        return f"{self.kind}: {self.detail}" if self.detail else self.kind
+
+    @classmethod
+    def stored_as(cls, what: str) -> "Action":
+        kind, _, detail = what.partition(": ")
+        abstentions = (cls(kind, abstained=cause) for cause in get_args(Cause))
+        return next((each for each in abstentions if str(each) == what), cls(kind, detail))
 
 
 def entry(who: str, what: str, case_id: int | None = None) -> dict[str, Any]:
@@ -27,23 +49,29 @@ def entries(case_id: int, events: Sequence[e.Event]) -> list[dict[str, Any]]:
 
 def _entry(case_id: int, event: e.Event) -> dict[str, Any]:
     by = getattr(event, "by", None)
-    row = entry(by.id if by else "mdt", event.kind, case_id)
-    match event:
-        case e.ModelCalled(result=result):
-            failed = f": abstained ({result.cause})" if isinstance(result, Abstention) else ""
-            row |= {"who": event.seat.id, "what": event.task.lower() + failed, **dict(event.use)}
-            row |= {"model": event.model, "prompt_version": event.prompt_version}
-        case e.Discarded():
-            row |= dict(event.use)
-        case e.Released():
-            row["what"] = f"released: {event.reply.verdict}"
-        case e.Signed():
-            row["what"] = f"signed: {event.decision}"
-        case e.OutcomeRecorded():
-            row["what"] = f"marked: {event.verdict}"
-        case e.Fetched():
-            row["what"] = f"fetched: {event.request.tool}"
+    row = entry(by.id if by else "mdt", str(_action(event)), case_id)
+    if isinstance(event, e.ModelCalled):
+        row |= {"who": event.seat.id, "model": event.model, "prompt_version": event.prompt_version}
+    if isinstance(event, e.ModelCalled | e.Discarded):
+        row |= dict(event.use)
     return row
+
+
+def _action(event: e.Event) -> Action:
+    match event:
+        case e.ModelCalled(result=Abstention(cause=cause)):
+            return Action(event.task.lower(), abstained=cause)
+        case e.ModelCalled():
+            return Action(event.task.lower())
+        case e.Released():
+            return Action(event.kind, event.reply.verdict)
+        case e.Signed():
+            return Action(event.kind, event.decision)
+        case e.OutcomeRecorded():
+            return Action(event.kind, event.verdict)
+        case e.Fetched():
+            return Action(event.kind, event.request.tool)
+    return Action(event.kind)
 
 
 @dataclass(frozen=True)
@@ -65,12 +93,16 @@ class Audit:
             for row in reversed(rows)
         ]
 
+    async def last_id(self) -> int:
+        [(found,)] = await self.database.read(select(func.max(audit.c.id)))
+        return int(found or 0)
+
     async def use(self, since: datetime, until: datetime | None = None) -> Usage:
+        """Adds up the model calls of a period. Rows that a fast clock dated later are left out."""
         totals = (
             func.coalesce(func.sum(audit.c[name]), 0).label(name) for name in Usage.model_fields
         )
-        query = select(*totals).where(audit.c.at >= since.timestamp())
-        [row] = await self.database.read(
-            query.where(audit.c.at < until.timestamp()) if until else query
-        )
+        until = until or now() + CLOCK_SKEW
+        period = audit.c.at >= since.timestamp(), audit.c.at < until.timestamp()
+        [row] = await self.database.read(select(*totals).where(*period))
         return Usage(**row._asdict())

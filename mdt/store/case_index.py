@@ -1,22 +1,27 @@
-"""The register of cases: one row each, for lists and for finding unfinished work."""
+"""The index of cases: one row each, for lists and for finding unfinished work."""
 
+import time
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from itertools import takewhile
+from math import inf
 from typing import Any
 
 from sqlalchemy import ColumnElement, func, select
 
+from mdt.backoff import Backoff
 from mdt.case.events import Halted, Released
 from mdt.case.outcomes import verdict
 from mdt.case.state import Case
 from mdt.case.values import Place, now
 from mdt.store.database import Database
+from mdt.store.errors import CaseNotFound
 from mdt.store.tables import cases
 
 ANSWERED = ("agreed", "majority", "no_consensus")
 LARGEST_ID = 2**31 - 1
+RETRIES = Backoff(first=15, longest=900)
 
 
 @dataclass(frozen=True)
@@ -40,17 +45,27 @@ class Listed:
 
 
 def storable(case_id: int) -> int:
-    """A number that no column could hold is just one more that no case has."""
+    """Clamps a typed number to what a column can hold. No case has either extreme."""
     return min(max(case_id, 0), LARGEST_ID)
 
 
 @dataclass(frozen=True)
 class CaseIndex:
     database: Database
+    _retries: dict[tuple[int, float], float] = field(default_factory=dict)
+    """For each case and its `retry_at`, that moment by the monotonic clock."""
 
     async def get(self, case_id: int) -> Listed | None:
-        """The one look-up that also finds a tombstone."""
+        """Returns the case's row. This is the one look-up that also finds a tombstone."""
         return next(iter(await self._list(cases.c.id == storable(case_id))), None)
+
+    async def existing(self, case_id: int) -> Listed:
+        """Returns the row of a case, even a damaged one. Raises CaseNotFound if it is erased."""
+        if not (listed := await self.get(case_id)):
+            raise CaseNotFound(f"There is no case {case_id}.")
+        if listed.status == "erased":
+            raise CaseNotFound(f"Case {case_id} has been erased.")
+        return listed
 
     async def latest(self, place: Place | None, limit: int) -> list[Listed]:
         return await self._list(cases.c.length > 0, *_at(place), limit=limit)
@@ -58,7 +73,7 @@ class CaseIndex:
     async def unfinished_of(
         self, person: str, channels: Collection[str], limit: int
     ) -> list[Listed]:
-        """A person's cases in these channels that still want a reply, a signature or an outcome."""
+        """Returns a person's cases in these channels that lack a reply, signature or outcome."""
         done = cases.c.signed.is_not(None) & cases.c.outcome.is_not(None)
         live = cases.c.status.not_in(("erased", "stopped"))
         mine = cases.c.opened_by == person, cases.c.channel.in_(channels)
@@ -69,7 +84,7 @@ class CaseIndex:
         return await self._list(*_at(place), *waiting, limit=limit)
 
     async def record(self, place: Place) -> dict[tuple[str, str | None], int]:
-        """How many answered cases there are of each status and outcome."""
+        """Counts how many answered cases there are of each status and outcome."""
         columns = cases.c.status, cases.c.outcome
         query = select(*columns, func.count()).where(*_at(place), cases.c.status.in_(ANSWERED))
         rows = await self.database.read(query.group_by(*columns))
@@ -79,20 +94,25 @@ class CaseIndex:
         query = select(cases.c.platform, cases.c.channel).where(cases.c.platform.in_(platforms))
         return [Place(platform=p, channel=c) for p, c in await self.database.read(query.distinct())]
 
-    async def live(self, platform: str, since: datetime) -> list[int]:
-        """The cases that have changed lately, or wait for someone however long it takes."""
+    async def live(self, platform: str, since: datetime) -> dict[int, float]:
+        """Returns when each case last changed, for those that have lately or wait for someone."""
         recent = (cases.c.updated_at >= since.timestamp()) | (cases.c.status == "waiting")
-        return await self._ids(cases.c.platform == platform, recent, cases.c.length > 0)
+        query = select(cases.c.id, cases.c.updated_at).where(recent, cases.c.length > 0)
+        rows = await self.database.read(query.where(cases.c.platform == platform))
+        return {row.id: row.updated_at for row in rows}
 
-    async def untouched_since(self, since: datetime) -> list[int]:
-        return await self._ids(cases.c.updated_at < since.timestamp(), cases.c.length > 0)
+    async def untouched_since(self, seconds: float) -> list[int]:
+        return list(await self._lengths(cases.c.updated_at < seconds, cases.c.length > 0))
 
     async def to_advance(self, platforms: Collection[str]) -> dict[int, int]:
-        """Here and below, with the length of each one's log."""
+        """Returns the cases that may have a step due, each with the length of its log."""
         return await self._lengths(cases.c.to_advance, _on(platforms))
 
     async def to_show(self, platforms: Collection[str]) -> dict[int, int]:
-        """Of erased cases, only each channel's newest: retention can leave thousands at once."""
+        """Returns the cases whose threads may be out of date, each with the length of its log.
+
+        Of erased cases it gives only each channel's newest, as retention can leave thousands.
+        """
         due, erased = (cases.c.to_show, _on(platforms)), cases.c.length == 0
         newest = select(func.max(cases.c.id)).where(*due, erased).group_by(cases.c.channel)
         return await self._lengths(*due, ~erased | cases.c.id.in_(newest.correlate(None)))
@@ -102,10 +122,15 @@ class CaseIndex:
         return await self._lengths(cases.c.held > "", cases.c.held.not_in(but), _on(platforms))
 
     async def to_retry(self, platforms: Collection[str]) -> list[int]:
-        return await self._ids(cases.c.retry_at <= now().timestamp(), _on(platforms))
-
-    async def _ids(self, *conditions: ColumnElement[bool]) -> list[int]:
-        return list(await self._lengths(*conditions))
+        """Returns the cases whose wait is over by either clock, so setting one back stalls none."""
+        query = select(cases.c.id, cases.c.retry_at, cases.c.updated_at)
+        rows = await self.database.read(query.where(cases.c.retry_at > 0, _on(platforms)))
+        wall, monotonic, known = now().timestamp(), time.monotonic(), dict(self._retries)
+        self._retries.clear()
+        for id, at, updated in rows:
+            wait = min(at - max(wall, updated), RETRIES.longest)
+            self._retries[id, at] = min(monotonic + wait, known.get((id, at), inf))
+        return sorted(id for (id, _), due in self._retries.items() if due <= monotonic)
 
     async def _lengths(self, *conditions: ColumnElement[bool]) -> dict[int, int]:
         rows = await self.database.read(select(cases.c.id, cases.c.length).where(*conditions))
@@ -118,7 +143,7 @@ class CaseIndex:
 
 
 def _on(platforms: Collection[str]) -> ColumnElement[bool]:
-    """Written so that no planner takes the index by channel, which holds every case there is."""
+    """Filters by platform, in a way that keeps planners off the index that holds every case."""
     return cases.c.platform.concat("").in_(platforms)
 
 
@@ -137,7 +162,6 @@ TOMBSTONE = {
     "to_advance": False,
     "to_show": True,
 }
-FIRST_RETRY, LONGEST_RETRY = 15, 900
 
 
 def case_row(case: Case) -> dict[str, Any]:
@@ -149,10 +173,10 @@ def case_row(case: Case) -> dict[str, Any]:
         "opened_at": opened.at.timestamp(),
         "updated_at": case.log[-1].at.timestamp(),
         "length": len(case.log),
-        "title": _plain(opened.title),
+        "title": opened.title,
         "protocol": case.config.protocol,
         "status": case.status,
-        "answer": reply.answer and _plain(reply.answer) if reply else None,
+        "answer": reply.answer if reply else None,
         "rounds": len(case.rounds),
         "signed": case.signature.decision if case.signature else None,
         "outcome": verdict(case),
@@ -163,14 +187,10 @@ def case_row(case: Case) -> dict[str, Any]:
     }
 
 
-def _plain(text: str) -> str:
-    return text.replace("\0", " ")  # Postgres cannot hold it. In the log, JSON escapes it.
-
-
 def _retry_at(case: Case) -> float | None:
-    """In an outage, each wait is twice the one before."""
+    """Returns when to try a case again after an outage. Each wait is twice the one before."""
     if not (isinstance(case.halt, Halted) and case.halt.outage):
         return None
     lately = takewhile(lambda event: not isinstance(event, Released), reversed(case.log))
     outages = max(sum(isinstance(event, Halted) and event.outage for event in lately), 1)
-    return case.halt.at.timestamp() + min(FIRST_RETRY << (outages - 1), LONGEST_RETRY)
+    return case.halt.at.timestamp() + RETRIES.after(outages)

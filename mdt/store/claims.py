@@ -29,10 +29,11 @@ class Claims:
         """What this process has taken and not released, though it may have lost it since."""
 
     async def take(self, case_id: int) -> bool:
-        """False while a living process has it."""
+        """Claims the case for this process. Returns False while another living process has it."""
         async with self._appearing:
             if not self._appeared:
-                await self._database.engine.appear(self._process)
+                with self._database.naming_failures(writing=True):
+                    await self._database.engine.appear(self._process)
                 self._appeared = True
         async with self._database.write(case_id, background=True) as sql:
             holder = await _holder(sql, case_id)
@@ -57,13 +58,13 @@ class Claims:
             raise ClaimLost
 
     async def ours(self) -> dict[int, int]:
-        """The length of the log of each case that this process has."""
+        """Returns the length of the log of each case that this process has."""
         query = select(cases.c.id, cases.c.length).join(claims, claims.c.case_id == cases.c.id)
         rows = await self._database.read(query.where(claims.c.process == self._process))
         return {row.id: row.length for row in rows}
 
     async def of_others(self) -> set[int]:
-        """The cases that other living processes have."""
+        """Returns the cases that other living processes have."""
         async with self._database.connect() as sql:
             others = await self._database.engine.alive(sql) - {self._process}
             query = select(claims.c.case_id).where(claims.c.process.in_(others))

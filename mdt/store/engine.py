@@ -13,11 +13,15 @@ class Engine(Protocol):
     sql: AsyncEngine
     name: str
     """For messages, so it holds no password."""
+    watermark: str
+    """The name of this store's watermark in a data folder."""
+    advice: str
+    """What to do when it cannot be used."""
     writers: int
     """How many of a process's background writes may be under way at once."""
 
     def write(self, case_id: int) -> AbstractAsyncContextManager[AsyncConnection]:
-        """A transaction that keeps out every other writer of the case, in any process."""
+        """Opens a transaction that keeps out every other writer of the case, in any process."""
 
     async def lock_site(self, sql: AsyncConnection) -> None:
         """Widens a case's transaction to keep out the writers of the site too."""
@@ -26,9 +30,9 @@ class Engine(Protocol):
         """Takes a lock that lasts as long as this process does, however it ends."""
 
     async def alive(self, sql: AsyncConnection) -> set[int]:
-        """The processes that have appeared and not ended. On SQLite, ask within a write."""
+        """Returns the processes that have appeared and not ended. On SQLite, ask in a write."""
 
     async def scrub(self) -> bool:
-        """Clears away what it can of deleted rows. False if it must be tried again."""
+        """Removes the bytes of deleted rows. Returns False if it must be tried again later."""
 
     async def close(self) -> None: ...

@@ -8,12 +8,14 @@ from typing import Any
 from sqlalchemy import ColumnElement, Text, cast, delete, func, insert, select, true
 
 from mdt.case.lesson import Lesson
+from mdt.case.values import Problem
 from mdt.store.database import Database
 from mdt.store.tables import lessons
 
 BATCH = 500
 KEY = (cast(lessons.c.serial, Text) + ":" + lessons.c.id).label("key")
 """Names a row for the index. A store restored from a backup gives its serials out again."""
+STORED = lessons.c.id, lessons.c.case_id, lessons.c.body
 
 
 def lesson_row(lesson: Lesson) -> dict[str, Any]:
@@ -26,35 +28,44 @@ def lesson_row(lesson: Lesson) -> dict[str, Any]:
     }
 
 
+def read_lesson(id: str, case_id: int | None, body: str) -> Lesson:
+    """Returns the lesson in a row of STORED. Raises Problem if it is damaged."""
+    try:
+        return Lesson.model_validate_json(body)
+    except ValueError:
+        command = f"mdt cases erase {case_id}" if case_id else f"mdt lessons retract {id}"
+        raise Problem(
+            f"Lesson {id} is damaged in the store. Restore a backup, or remove it with: {command}"
+        ) from None
+
+
 @dataclass(frozen=True)
 class Lessons:
     database: Database
 
     async def get(self, ids: Sequence[str]) -> list[Lesson]:
-        """In the order asked for."""
-        rows = await self.database.read(
-            select(lessons.c.id, lessons.c.body).where(lessons.c.id.in_(ids))
-        )
-        bodies = {row.id: row.body for row in rows}
-        return [Lesson.model_validate_json(bodies[id]) for id in ids if id in bodies]
+        """Returns those of the lessons that exist, in the order asked for."""
+        rows = await self.database.read(select(*STORED).where(lessons.c.id.in_(ids)))
+        found = {row.id: read_lesson(*row) for row in rows}
+        return [found[id] for id in ids if id in found]
 
     async def latest(
         self, scopes: Collection[str] | None, limit: int, since: datetime | None = None
     ) -> list[Lesson]:
-        """Newest first. With no scopes given, from all of them."""
-        query = select(lessons.c.body).where(_within(scopes))
+        """Returns lessons, newest first. With no scopes given, they are from all of them."""
+        query = select(*STORED).where(_within(scopes))
         if since:
             query = query.where(lessons.c.learned_at >= since.timestamp())
         query = query.order_by(lessons.c.learned_at.desc(), lessons.c.serial.desc()).limit(limit)
-        return [Lesson.model_validate_json(body) for (body,) in await self.database.read(query)]
+        return [read_lesson(*row) for row in await self.database.read(query)]
 
     async def every(self) -> AsyncIterator[Lesson]:
-        """In the order they were stored, without holding them all in memory."""
+        """Yields the lessons in the order they were stored, without holding them all in memory."""
         async with self.database.connect() as sql:
-            bodies = await sql.stream_scalars(select(lessons.c.body).order_by(lessons.c.serial))
-            async for batch in bodies.partitions(BATCH):
-                for body in batch:
-                    yield Lesson.model_validate_json(body)
+            rows = await sql.stream(select(*STORED).order_by(lessons.c.serial))
+            async for batch in rows.partitions(BATCH):
+                for row in batch:
+                    yield read_lesson(*row)
 
     async def add(self, new: Iterable[Lesson]) -> int:
         """Stores, all or none, those whose ids are not there yet, and says how many they were."""
@@ -72,7 +83,7 @@ class Lessons:
         return len(rows)
 
     async def remove(self, id: str) -> bool:
-        """Only a lesson without a case: the others are retracted through their case's log."""
+        """Deletes a lesson that has no case. The others are retracted through their case's log."""
         imported = delete(lessons).where(lessons.c.id == id, lessons.c.case_id.is_(None))
         async with self.database.write() as sql:
             return (await sql.execute(imported)).rowcount > 0
@@ -83,7 +94,7 @@ class Lessons:
         )
 
     async def version(self) -> tuple[int, str] | None:
-        """The count and the newest key, one of which moves with any change. None when empty."""
+        """Returns the count and the newest key, one of which moves with any change."""
         count = select(func.count()).select_from(lessons).correlate(None).scalar_subquery()
         rows = await self.database.read(
             select(count, KEY).order_by(lessons.c.serial.desc()).limit(1)
@@ -94,11 +105,11 @@ class Lessons:
         return {key for (key,) in await self.database.read(select(KEY))}
 
     async def by_key(self, keys: Sequence[str]) -> dict[str, Lesson]:
-        """Those that still stand, in the order asked for."""
+        """Returns those of the lessons that still exist, in the order asked for."""
         serials = [int(key.partition(":")[0]) for key in keys]
-        query = select(KEY, lessons.c.body).where(lessons.c.serial.in_(serials))
-        bodies = {row.key: row.body for row in await self.database.read(query)}
-        return {key: Lesson.model_validate_json(bodies[key]) for key in keys if key in bodies}
+        rows = await self.database.read(select(KEY, *STORED).where(lessons.c.serial.in_(serials)))
+        found = {key: read_lesson(*row) for key, *row in rows}
+        return {key: found[key] for key in keys if key in found}
 
 
 def _within(scopes: Collection[str] | None) -> ColumnElement[bool]:

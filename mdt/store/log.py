@@ -20,10 +20,12 @@ from mdt.store.audit import entries, entry
 from mdt.store.case_index import TOMBSTONE, case_row, storable
 from mdt.store.claims import Claims
 from mdt.store.database import Database
+from mdt.store.errors import CaseNotFound as CaseNotFound
+from mdt.store.errors import StoreUnavailable
 from mdt.store.lessons import lesson_row
-from mdt.store.reader import CaseNotFound as CaseNotFound
-from mdt.store.reader import Reader
+from mdt.store.reader import Reader, serialised
 from mdt.store.site_state import LAST_ERASURE, put
+from mdt.store.watermark import WAYS_ON, Mark
 
 OPTIMISTIC_TRIES = 3
 """After so many are overtaken by another process, the next is made within the transaction."""
@@ -47,14 +49,18 @@ class Log:
 
     async def open(self, events: Sequence[Event], key: str | None = None) -> Case:
         """Starts a case. With a key seen before, returns the case that it started."""
+        events, bodies = zip(*map(serialised, events), strict=True)
         async with self._database.write() as sql:
             if earlier := await _seen(sql, key):
                 return await self._reader.load(sql, earlier)
             row = insert(t.cases).values(case_row(fold(0, events))).returning(t.cases.c.id)
             case = fold((await sql.execute(row)).scalar_one(), events)
-            await self._store(sql, case, events)
+            if case.id <= self._database.watermark.read().case:
+                name = self._database.engine.name
+                raise StoreUnavailable(f"{name} has lost case {case.id} while in use. {WAYS_ON}")
+            mark = await _store(sql, case, bodies)
             await _note(sql, key, case.id)
-        self._announce(case, background=False)
+        self._announce(case, mark, background=False)
         return case
 
     async def append(
@@ -74,17 +80,18 @@ class Log:
             if await _seen(sql, key):
                 return before
             events = decide(before)
-            await _note(sql, key, case_id)  # Even what did nothing must do nothing later.
+            await _note(sql, key, case_id)  # With no event too, so a redelivery is ignored.
             if not events:
                 return before
+            events, bodies = zip(*map(serialised, events), strict=True)
             case = fold(case_id, [*before.log, *events])
             await sql.execute(update(t.cases).where(_is(case_id)), case_row(case))
-            await self._store(sql, case, events)
+            mark = await _store(sql, case, bodies)
             if (learned := lesson(case)) != lesson(before):
                 await self._drop_lesson(sql, case_id)
                 if learned:
                     await sql.execute(insert(t.lessons), lesson_row(learned))
-        self._announce(case, background)
+        self._announce(case, mark, background)
         return case
 
     async def append_optimistic(self, case_id: int, decide: Decide, key: str | None = None) -> Case:
@@ -111,23 +118,24 @@ class Log:
             return bool(await _seen(sql, key))
 
     async def erase(self, case_id: int, by: Person, quietly: bool = False) -> None:
-        """Deletes the events and the lesson. The case's row stays, blank, as a tombstone.
+        """Deletes the events and the lesson, without reading them, since they may be damaged.
 
-        Done quietly, it leaves the case's posts to the sweep.
+        The case's row stays, blank, as a tombstone. Done quietly, it leaves the posts to the sweep.
         """
         async with self._database.write(storable(case_id)) as sql:
-            await self._reader.load(sql, case_id)
+            await self._reader.length(sql, case_id)
             await self._drop_lesson(sql, case_id)
             await sql.execute(delete(t.events).where(t.events.c.case_id == case_id))
             await sql.execute(update(t.cases).where(_is(case_id)), TOMBSTONE)
-            await sql.execute(insert(t.audit), entry(by.id, "erased", case_id))
+            noted = await _audit(sql, [entry(by.id, "erased", case_id)])
             await put(sql, LAST_ERASURE, secrets.token_hex(8))
+        self._database.watermark.raise_to(Mark(audit=noted))
         self._reader.forget(case_id)
         for listener in () if quietly else self.listeners:
             listener(case_id, False)
 
     def news(self, lengths: Mapping[int, int]) -> set[int]:
-        """Those of the cases that listeners have not been told of at this length."""
+        """Returns those of the cases that listeners have not been told of at this length."""
         changed = {id for id, length in lengths.items() if self._told.get(id) != length}
         self._told = dict(lengths)
         return changed
@@ -148,20 +156,29 @@ class Log:
         await self._database.engine.lock_site(sql)  # Indexes rely on serials arriving in order.
         await sql.execute(delete(t.lessons).where(t.lessons.c.case_id == case_id))
 
-    async def _store(self, sql: AsyncConnection, case: Case, events: Sequence[Event]) -> None:
-        rows = [
-            {"case_id": case.id, "position": position, "body": event.model_dump_json()}
-            for position, event in enumerate(events, len(case.log) - len(events))
-        ]
-        await sql.execute(insert(t.events), rows)
-        if trail := entries(case.id, events):
-            await sql.execute(insert(t.audit), trail)
-
-    def _announce(self, case: Case, background: bool) -> None:
+    def _announce(self, case: Case, mark: Mark, background: bool) -> None:
+        self._database.watermark.raise_to(mark)
         self._reader.remember(case.id, case.log)
         self._told[case.id] = len(case.log)
         for listener in self.listeners:
             listener(case.id, background)
+
+
+async def _store(sql: AsyncConnection, case: Case, bodies: Sequence[str]) -> Mark:
+    """Inserts the case's newest events and their audit rows, and returns the store's new mark."""
+    first = len(case.log) - len(bodies)
+    rows = [
+        {"case_id": case.id, "position": position, "body": body}
+        for position, body in enumerate(bodies, first)
+    ]
+    await sql.execute(insert(t.events), rows)
+    noted = await _audit(sql, entries(case.id, case.log[first:]))
+    return Mark(case=case.id, opened_at=case.opened.at.timestamp(), audit=noted)
+
+
+async def _audit(sql: AsyncConnection, rows: Sequence[Mapping[str, object]]) -> int:
+    """Inserts rows of the audit trail, and returns the last one's id, or 0 if there are none."""
+    return max(await sql.scalars(insert(t.audit).returning(t.audit.c.id), rows)) if rows else 0
 
 
 def _unchanged(read: Case, events: Sequence[Event], case: Case) -> Sequence[Event]:

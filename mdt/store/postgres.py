@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import zlib
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from importlib.util import find_spec
@@ -36,15 +37,47 @@ ALIVE = text(
     " AND database = (SELECT oid FROM pg_database WHERE datname = current_database())"
 )
 
+ERASABLE = {"events": ["body"], "lessons": ["body"], "cases": ["title", "answer"]}
+"""The columns that hold clinical text, by table."""
+LOCK_TIMEOUT = "500ms"
+"""How long a rewrite queues for a table. Everything else queues behind it meanwhile."""
+LARGE_BYTES = 100_000_000
+"""A rewrite of more than this locks the tables for seconds, so it is done once a day at most."""
+LAST_REWRITE = "last rewrite"
+RESTING = text(
+    f"SELECT pg_total_relation_size('events') > :large FROM switches WHERE name = '{LAST_REWRITE}'"
+    " AND now() - CAST(value AS timestamptz) BETWEEN '0' AND '1 day'"
+)
+REWRITTEN = text(
+    f"INSERT INTO switches VALUES ('{LAST_REWRITE}', now())"
+    " ON CONFLICT (name) DO UPDATE SET value = excluded.value"
+)
+OLDER_READERS = text(
+    """
+    WITH held(id) AS (
+        SELECT backend_xid FROM pg_stat_activity
+        UNION ALL SELECT xmin FROM pg_replication_slots
+        UNION ALL SELECT transaction FROM pg_prepared_xacts
+        UNION ALL SELECT backend_xmin FROM pg_stat_activity WHERE pid <> pg_backend_pid()
+            AND coalesce(datname, current_database()) = current_database()
+    )
+    SELECT count(*) FROM held WHERE age(id) > age(CAST(:id AS xid))
+    """
+)
+"""While any is left, Postgres copies the rows deleted before transaction `id` to the new table."""
+
 
 class Postgres:
     writers = 4
+    advice = "Check MDT_DATABASE_URL, and that the server is up, has room and admits this machine."
 
     def __init__(self, address: str) -> None:
         url = _parsed(address)
         if not (find_spec("psycopg") and find_spec("procrastinate")):
             raise Problem("Postgres needs an extra: pip install 'mdt-assistant[postgres]'")
         self.name = f"The database {url.database or ''} at {url.host or 'the local socket'}"
+        where = f"{url.host} {url.port or 5432} {url.database}".encode()
+        self.watermark = f"postgres-{zlib.crc32(where):08x}-mark"
         url = url.set(query=TIMEOUTS | dict(url.query))
         self.address = url.render_as_string(hide_password=False)
         self.sql = create_async_engine(
@@ -73,7 +106,18 @@ class Postgres:
         return set(await sql.scalars(ALIVE))
 
     async def scrub(self) -> bool:
-        """Postgres has no way to overwrite dead rows short of locking the table."""
+        """Rewrites the tables, since a plain VACUUM leaves deleted rows' bytes in their pages."""
+        async with self.sql.connect() as sql:
+            await sql.execution_options(isolation_level="AUTOCOMMIT")
+            if await sql.scalar(RESTING, {"large": LARGE_BYTES}) or not await _unwatched(sql):
+                return False
+            try:
+                await sql.execute(text(f"SET lock_timeout = '{LOCK_TIMEOUT}'"))
+                await keep_no_samples(sql)
+                await sql.execute(text(f"VACUUM FULL {', '.join(ERASABLE)}"))
+                await sql.execute(REWRITTEN)
+            finally:
+                await _end(sql)
         return True
 
     async def close(self) -> None:
@@ -103,8 +147,28 @@ class Postgres:
             await _end(session)
 
 
+async def keep_no_samples(sql: AsyncConnection) -> None:
+    """Stops the planner from copying clinical text into its statistics, and drops what it has.
+
+    It fails for any user but the tables' owner, whom VACUUM would pass over without an error.
+    """
+    for table, columns in ERASABLE.items():
+        changes = (f"ALTER {name} TYPE text, ALTER {name} SET STATISTICS 0" for name in columns)
+        await sql.execute(text(f"ALTER TABLE {table} {', '.join(changes)}"))
+
+
+async def _unwatched(sql: AsyncConnection) -> bool:
+    """Waits up to 2 s for the transactions that can still see deleted rows. False if any stays."""
+    now = await sql.scalar(text("SELECT CAST(xid(pg_current_xact_id()) AS text)"))
+    for _ in range(40):
+        if not await sql.scalar(OLDER_READERS, {"id": now}):
+            return True
+        await asyncio.sleep(0.05)
+    return False
+
+
 async def _end(session: AsyncConnection) -> None:
-    """Closing alone would put it back in the pool, with its lock."""
+    """Ends the session. Closing alone would put it back in the pool, with its lock and settings."""
     if not session.closed:
         await session.invalidate()
         await session.close()

@@ -10,6 +10,8 @@ from mdt.store.tables import switches
 
 LAST_ERASURE = "last erasure"
 """Changes with each erasure, which is how every machine knows to purge its own files."""
+LAST_SCRUB = "last scrub"
+"""The last erasure whose bytes have been removed from the database's own files."""
 
 
 @dataclass(frozen=True)

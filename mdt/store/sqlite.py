@@ -2,8 +2,9 @@
 
 import asyncio
 import sqlite3
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator
 from contextlib import ExitStack, asynccontextmanager, closing, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,8 @@ from sqlalchemy import URL, event
 from sqlalchemy.ext.asyncio import AsyncConnection, create_async_engine
 
 from mdt.store.engine import SITE
+from mdt.store.errors import StoreUnavailable
+from mdt.store.watermark import WAYS_ON
 
 PRAGMAS = (
     "busy_timeout = 30000",
@@ -18,30 +21,52 @@ PRAGMAS = (
     "synchronous = FULL",  # What was acknowledged survives a power cut too.
     "secure_delete = ON",
 )
+DECODE = partial(str, encoding="utf-8", errors="surrogateescape")
+"""The driver's own error for a damaged byte would quote the whole text."""
 
 
 class Sqlite:
     """It has one writer at a time, whatever the case."""
 
     writers = 1
+    watermark = "mdt.db-mark"
+    advice = "Check that its disk has room, and run mdt doctor."
 
     def __init__(self, file: Path) -> None:
-        if not file.exists():  # Closing a file drops every lock that this process has on it.
-            file.touch(mode=0o600)  # SQLite gives its journals the same mode.
         url = URL.create("sqlite+aiosqlite", database=str(file))
         # Errors end up in logs, so they must not quote what was being stored.
         self.sql = create_async_engine(
             url, hide_parameters=True, pool_reset_on_return=None, pool_size=8, max_overflow=0
         )
-        self.name = str(file)
+        self.name, self.file = str(file), file
+        self._inode: int | None = None
         self._processes = file.with_name("processes")
         self._writer = asyncio.Lock()
         self._held = ExitStack()
+        event.listen(self.sql.sync_engine, "do_connect", self._create)
         event.listen(self.sql.sync_engine, "connect", _configure)
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self.file.exists() and self.file.stat().st_size)
+
+    def _create(self, *_: object) -> None:
+        if self._inode is not None:
+            self._confirm_file()
+            return
+        if not self.file.exists():  # Closing a file drops every lock that this process has on it.
+            self.file.touch(mode=0o600)  # SQLite gives its journals the same mode.
+        self._inode = self.file.stat().st_ino
+
+    def _confirm_file(self) -> None:
+        """Raises if the file has been swapped. SQLite would go on writing to the nameless one."""
+        if not self.file.exists() or self.file.stat().st_ino != self._inode:
+            raise StoreUnavailable(f"{self.name} was deleted or replaced while in use. {WAYS_ON}")
 
     @asynccontextmanager
     async def write(self, case_id: int) -> AsyncIterator[AsyncConnection]:
         async with self._writer, self.sql.begin() as sql:
+            self._confirm_file()
             await sql.exec_driver_sql("BEGIN IMMEDIATE")
             yield sql
 
@@ -59,7 +84,7 @@ class Sqlite:
             self._held.enter_context(FileLock(file, mode=0o600, thread_local=False))
 
     async def alive(self, sql: AsyncConnection) -> set[int]:
-        """Also tidies away the files of the dead."""
+        """Returns the living processes, and deletes the lock files of the dead."""
         from filelock import FileLock, Timeout
 
         found = set()
@@ -87,12 +112,14 @@ class Sqlite:
 
 
 def read_only(file: Path) -> closing[sqlite3.Connection]:
-    """Any other connection changes the file: it sets the journal's mode, and folds the log in."""
-    return closing(sqlite3.connect(f"{file.resolve().as_uri()}?mode=ro", uri=True, timeout=30))
+    """Opens the file without changing it. Other connections fold the write-ahead log in."""
+    store = sqlite3.connect(f"{file.resolve().as_uri()}?mode=ro", uri=True, timeout=30)
+    store.text_factory = DECODE
+    return closing(store)
 
 
 def peek_at_format(file: Path) -> str | None:
-    """None too if the file needs a writer to recover it first."""
+    """Returns the file's format, or None if it has none or a writer must recover it first."""
     with suppress(sqlite3.Error), read_only(file) as store:
         for (found,) in store.execute("SELECT version_num FROM alembic_version"):
             return str(found)
@@ -103,25 +130,4 @@ def _configure(connection: Any, _record: object) -> None:
     connection.isolation_level = None  # We begin transactions ourselves.
     for pragma in PRAGMAS:
         connection.execute(f"PRAGMA {pragma}")
-    _spare_the_thread(connection.driver_connection)
-
-
-def _spare_the_thread(driver: Any) -> None:
-    """aiosqlite makes four trips to its thread for each statement, each a turn of a busy loop.
-
-    Only beginning, committing and reading outside a write can be slow, so the rest is done here.
-    """
-    on_the_thread, under_way = driver._execute, False
-
-    async def execute(function: Callable[..., object], *args: object, **named: object) -> object:
-        nonlocal under_way
-        name = function.__qualname__
-        quick = name in ("Connection.cursor", "Cursor.close")
-        if not under_way and (quick or (driver.in_transaction and name != "Connection.commit")):
-            return function(*args, **named)
-        under_way = True  # It stays so if we are cancelled, since the thread carries on.
-        result = await on_the_thread(function, *args, **named)
-        under_way = False
-        return result
-
-    driver._execute = execute
+    connection.driver_connection.text_factory = DECODE

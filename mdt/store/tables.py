@@ -1,16 +1,34 @@
 """The tables. `events` is the truth about a case; `cases` and `lessons` are written with it."""
 
+import re
+
+import sqlalchemy
 from sqlalchemy import (
     BigInteger,
     Boolean,
     Column,
+    Dialect,
     Double,
     Index,
     Integer,
     MetaData,
     Table,
-    Text,
+    TypeDecorator,
 )
+
+LONE_SURROGATE = re.compile("[\ud800-\udfff]")
+"""Half of an emoji. JSON and file names can carry one, and UTF-8 cannot."""
+
+
+class Text(TypeDecorator[str]):
+    """Text that replaces what a database cannot hold: a lone surrogate or, on Postgres, a NUL."""
+
+    impl = sqlalchemy.Text
+    cache_ok = True
+
+    def process_bind_param(self, value: str | None, dialect: Dialect) -> str | None:
+        return value and LONE_SURROGATE.sub("\ufffd", value).replace("\0", " ")
+
 
 metadata = MetaData()
 

@@ -9,6 +9,7 @@ import pytest
 from mdt.app import runner
 from mdt.app.jobs import sweep
 from mdt.app.serving import serving
+from mdt.backoff import Backoff
 from mdt.bot.rate_limiter import RateLimiter
 from mdt.orchestrator.steps.gate import Release
 from mdt.settings import Settings
@@ -21,7 +22,7 @@ ONE_TRY = {"default": {"retries": 0}}
 
 @pytest.fixture(autouse=True)
 def short_waits(monkeypatch):
-    monkeypatch.setattr("mdt.store.case_index.FIRST_RETRY", 1)
+    monkeypatch.setattr("mdt.store.case_index.RETRIES", Backoff(first=1, longest=900))
     monkeypatch.setattr("mdt.bot.rate_limiter.FIRST_WAIT", 0.01)
 
 

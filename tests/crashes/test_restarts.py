@@ -170,3 +170,26 @@ async def test_retention_purges_a_terminal_case_too(slack, mdt, monkeypatch):
     await slack.stop()
 
     assert not on_disk(slack.folder, "quokkas")
+
+
+async def test_threads_are_read_again_by_activity_and_not_by_number(slack):
+    threads = [await slack.open_case() for _ in range(3)]
+    for thread in (threads[1], threads[0]):
+        await thread.react("✅")
+    await slack.stop()
+    read = []
+    slack.chat.api.fault = lambda method, sent: (
+        read.append(sent["ts"]) if method == "conversations.replies" else None
+    )
+    await slack.start()
+
+    assert read == [thread.root for thread in threads]
+
+
+async def test_half_an_emoji_in_a_form_or_a_reply_is_stored(ward):
+    thread = await ward.open_case(f"{PNEUMONIA} \ud83d")
+    await thread.say("Now BP 70/40 and unresponsive \ud83d")
+    await thread.settle()
+
+    case = await ward.app.log.load(thread.number)
+    assert thread.replies and "🚨" in thread.text and len(case.messages) == 1

@@ -111,4 +111,10 @@ async def test_no_label_comes_from_a_case_a_person_or_a_channel(slack):
 
     fixed = {"store", "slack", "team", "held", "chat", "scripted", "", "prompt", "reply"}
     assert "released" in labels
-    assert labels <= {*metrics.STATUSES, *metrics.KINDS, *metrics.RESULTS, *fixed, "answered"}
+    assert labels <= {
+        *metrics.STATUSES,
+        *metrics.KINDS,
+        *metrics.RESULTS.values(),
+        *fixed,
+        "answered",
+    }

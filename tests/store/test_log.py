@@ -7,6 +7,8 @@ from datetime import timedelta
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
+from hypothesis import given
+from hypothesis import strategies as st
 
 from mdt.app.choices import Choices
 from mdt.bot.handlers.opening import opening_events
@@ -20,6 +22,7 @@ from mdt.settings.tables import Allowance
 from mdt.store.audit import Audit
 from mdt.store.case_index import CaseIndex
 from mdt.store.log import CaseNotFound, Log
+from mdt.store.reader import serialised
 from mdt.store.site_state import SiteState
 from mdt.store.tables import metadata
 
@@ -131,3 +134,23 @@ async def test_the_days_use_is_counted_once_and_starts_again_at_midnight(databas
 
     assert holds == ["", "", "", limits.DAY_SPENT, ""]
     assert await audit.use(clock[0] - timedelta(days=1)) == Usage(calls=5)
+
+
+@given(st.text(st.characters() | st.sampled_from("\ud83d\ude00\0")))
+def test_any_text_in_an_event_is_read_back_as_it_was_kept_in_memory(text):
+    kept, body = serialised(e.Masked(entries={text: text}))
+
+    assert e.Masked.model_validate_json(body.encode()) == kept
+    assert [len(each) for each in kept.entries.values()] == [len(text)]
+
+
+async def test_a_lone_surrogate_is_stored_as_a_replacement_character(database):
+    log = Log(database)
+    case = await log.open(opening("Cough \ud83d"), key="form \ud83d")
+    for _ in range(2):
+        await log.append(case.id, lambda _: [e.Withdrew(message="\udc00")], key="\udc00")
+
+    stored = await Log(database).load(case.id)
+    assert stored.log == (await log.load(case.id)).log
+    assert (stored.opened.title, stored.deleted) == ("Cough \ufffd", {"\ufffd"})
+    assert len(stored.log) == 2

@@ -1,4 +1,4 @@
-"""`mdt doctor`: tries what a site depends on, changes nothing, and says how to mend each fault."""
+"""`mdt doctor`: tries what a site depends on, changes nothing, and says how to fix each fault."""
 
 import asyncio
 from collections.abc import AsyncIterator
@@ -15,7 +15,7 @@ async def examine_site(download: bool) -> list[Check]:
     try:
         settings = load_settings()
     except Problem as problem:
-        mend = "Mend that, then run mdt doctor again for the other checks."
+        mend = "Fix that, then run mdt doctor again for the other checks."
         return [Check("settings", "fail", str(problem), mend)]
     parts = {
         "settings": site.checks(settings),
@@ -35,7 +35,7 @@ async def examine_site(download: bool) -> list[Check]:
 
 
 async def _all(name: str, checks: AsyncIterator[Check]) -> list[Check]:
-    """A part that cannot go on keeps what it has found, and does not stop the others."""
+    """Collects one part's checks. If it cannot go on, its error becomes its last check."""
     found = []
     try:
         async for check in checks:

@@ -3,8 +3,6 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from mdt.case.values import Problem
-
 
 @dataclass(frozen=True)
 class Check:
@@ -14,9 +12,10 @@ class Check:
     status: Literal["ok", "warn", "fail"]
     detail: str
     mend: str = ""
+    """How to fix it. `mdt doctor --json` gives it under this name."""
 
     @classmethod
-    def of(cls, name: str, problem: Problem) -> "Check":
-        """A problem's first sentence says what happened, and the rest what to do."""
+    def of(cls, name: str, problem: Exception) -> "Check":
+        """Makes a failed check, with what follows the error's first sentence as the fix."""
         happened, _, mend = str(problem).partition(". ")
-        return cls(name, "fail", f"{happened.removesuffix('.')}.", mend or "Mend that setting.")
+        return cls(name, "fail", f"{happened.removesuffix('.')}.", mend or "Fix that setting.")

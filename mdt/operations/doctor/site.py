@@ -32,7 +32,7 @@ async def checks(settings: Settings) -> AsyncIterator[Check]:
 
 
 def _misspelt(settings: Settings) -> Iterator[Check]:
-    """A variable with a slip in its name is passed over in silence everywhere else."""
+    """Warns of each MDT_ variable that is not a setting, since nothing else mentions it."""
     known = {"MDT_CONFIG"} | {
         (name if field.validation_alias else f"mdt_{name}").upper()
         for name, field in Settings.model_fields.items()
@@ -47,7 +47,7 @@ def _misspelt(settings: Settings) -> Iterator[Check]:
 
 def _rules(settings: Settings) -> Check:
     if settings.rules and not settings.rules.is_dir():
-        return Check("rules", "fail", f"There is no folder at {settings.rules}.", "Mend MDT_RULES.")
+        return Check("rules", "fail", f"There is no folder at {settings.rules}.", "Fix MDT_RULES.")
     try:
         Rules(settings.rules).warm_up()
         if settings.prices:
@@ -73,7 +73,7 @@ async def _port(host: str, port: int) -> Check:
 
 
 async def _is_ready(host: str, port: int) -> bool | None:
-    """None if what holds the port is not the bot."""
+    """Asks the bot on that port if it is ready. Returns None if something else has the port."""
     here = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
     try:
         url = URL.build(scheme="http", host=here, port=port, path="/readyz")

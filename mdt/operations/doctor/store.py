@@ -6,23 +6,37 @@ import re
 import shlex
 import shutil
 import sqlite3
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
+from itertools import groupby
+from operator import itemgetter
 from pathlib import Path
+from typing import Any
 
 from pydantic import SecretStr
-from sqlalchemy import text
-from sqlalchemy.exc import DBAPIError
+from sqlalchemy import Connection, text
 
+from mdt.case.values import Problem
 from mdt.kb.documents import Documents
 from mdt.operations.doctor.check import Check
-from mdt.operations.folder import GUIDELINES, STORE, Newer, examine
+from mdt.operations.folder import GUIDELINES, Newer, examine
 from mdt.settings import Settings
-from mdt.store.database import FORMATS, Database
-from mdt.store.sqlite import peek_at_format
+from mdt.store.database import FORMATS, STORE, Database
+from mdt.store.errors import CaseDamaged, StoreUnavailable
+from mdt.store.lessons import read_lesson
+from mdt.store.reader import read_case
+from mdt.store.site_state import LAST_ERASURE, LAST_SCRUB, SiteState
+from mdt.store.sqlite import peek_at_format, read_only
 
 LITTLE_ROOM, NO_ROOM = 10**9, 5 * 10**7
 SECRET = re.compile(r"^[^#\n]*(api_key|_token|_secret|database_url)\"?\s*=", re.MULTILINE)
 MAY_CREATE = text("SELECT has_schema_privilege(current_schema(), 'CREATE')")
+EVENTS = (
+    "SELECT id, length, body FROM cases LEFT JOIN events ON case_id = id WHERE length > 0"
+    " ORDER BY id, position"
+)
+LESSONS = "SELECT id, case_id, body FROM lessons"
+MAX_NAMED = 20
+Rows = Iterable[Sequence[Any]]
 
 
 async def checks(settings: Settings) -> AsyncIterator[Check]:
@@ -36,13 +50,10 @@ async def checks(settings: Settings) -> AsyncIterator[Check]:
     if os.name == "posix":
         for check in [*_modes(folder), *_settings_file()] or [_private(folder)]:
             yield check
-    if not settings.database_url:
-        yield await asyncio.to_thread(_sqlite, folder / STORE)
-    else:
-        yield await _postgres(settings.database_url)
-        if (folder / STORE).exists():
-            detail = f"{folder / STORE} is not in use, so erasing a case does not reach it."
-            yield Check("store", "warn", detail, "Run mdt move-to-postgres, and then delete it.")
+    yield await _store(folder / STORE, settings.database_url)
+    if settings.database_url and (folder / STORE).exists():
+        detail = f"{folder / STORE} is not in use, so erasing a case does not reach it."
+        yield Check("store", "warn", detail, "Run mdt move-to-postgres, and then delete it.")
     if documents := await asyncio.to_thread(Documents(folder / GUIDELINES).documents):
         yield Check("guidelines", "ok", f"Documents that can be read: {len(documents)}.")
 
@@ -78,7 +89,7 @@ def _modes(folder: Path) -> Iterator[Check]:
 
 
 def _owners(of_folder: int) -> set[int]:
-    """A volume that root made and opened to the bot holds files that are the bot's."""
+    """Returns who may own the files. In a volume that root made, the bot's own user may too."""
     return {of_folder} if of_folder else {0, os.geteuid()}
 
 
@@ -95,6 +106,19 @@ def _settings_file() -> Iterator[Check]:
         yield Check("file modes", "fail", detail, f"chmod o-r {quoted}")
 
 
+async def _store(file: Path, url: SecretStr | None) -> Check:
+    database = Database(file, url)
+    try:
+        found = await _postgres(database) if url else await asyncio.to_thread(_sqlite, file)
+        if found.status != "fail":
+            await database.confirm_whole()
+        return found
+    except StoreUnavailable as error:
+        return Check.of("store", error)
+    finally:
+        await database.close()
+
+
 def _sqlite(file: Path) -> Check:
     if not (file.exists() and file.stat().st_size):
         return Check("store", "ok", f"There is none yet. The first case makes {file}.")
@@ -102,6 +126,9 @@ def _sqlite(file: Path) -> Check:
         return Check("store", "fail", f"This user cannot write to {file}.", "Run as its owner.")
     try:
         found = examine(file)
+        with read_only(file) as store:
+            if damage := _damage(store.execute(EVENTS), store.execute(LESSONS)):
+                return damage
     except Newer:
         return _of_format(peek_at_format(file), "")
     except sqlite3.Error as error:
@@ -111,22 +138,47 @@ def _sqlite(file: Path) -> Check:
     return _of_format(found.format, detail)
 
 
-async def _postgres(url: SecretStr) -> Check:
-    database = Database(url)
-    name = database.engine.name
-    try:
-        format = await database.format()
-        [(allowed,)] = await database.read(MAY_CREATE)
-    except DBAPIError as error:
-        why = str(error.orig).partition("\n")[0]
-        mend = "Check MDT_DATABASE_URL, and that the server is up and admits this machine."
-        return Check("store", "fail", f"{name} cannot be opened: {why}.", mend)
-    finally:
-        await database.close()
+async def _postgres(database: Database) -> Check:
+    def read_all(sql: Connection) -> Check | None:
+        sql.execution_options(yield_per=100)
+        return _damage(sql.execute(text(EVENTS)), sql.execute(text(LESSONS)))
+
+    name, format = database.engine.name, await database.format()
+    [(allowed,)] = await database.read(MAY_CREATE)
+    if format in FORMATS:
+        async with database.connect() as sql:
+            if damage := await sql.run_sync(read_all):
+                return damage
+        state = SiteState(database)
+        if await state.get(LAST_ERASURE) != await state.get(LAST_SCRUB):
+            detail = f"{name} still holds the bytes of an erased case."
+            mend = "mdt serve removes them within a day. If it does not, see its log."
+            return Check("store", "warn", detail, mend)
     if not allowed and format != FORMATS[-1]:
         detail = f"{name} answers, but this user may not make tables there."
         return Check("store", "fail", detail, "Make this user the database's owner.")
     return _of_format(format or FORMATS[-1], f"{name} answers{'' if format else ', and is empty'}.")
+
+
+def _damage(events: Rows, lessons: Rows) -> Check | None:
+    """Reads every case and lesson, and names those that cannot be read."""
+    damaged = []
+    for (case_id, length), rows in groupby(events, itemgetter(0, 1)):
+        try:
+            read_case(case_id, length, (body for _, _, body in rows))
+        except CaseDamaged:
+            damaged.append(f"case {case_id}")
+    for id, case_id, body in lessons:
+        try:
+            read_lesson(id, case_id, body)
+        except Problem:
+            damaged.append(f"the lesson of case {case_id}" if case_id else f"lesson {id}")
+    if not damaged:
+        return None
+    more = f", and {len(damaged) - MAX_NAMED} more" if damaged[MAX_NAMED:] else ""
+    detail = f"These are damaged and cannot be read: {', '.join(damaged[:MAX_NAMED])}{more}."
+    mend = "Restore a backup, or remove each with mdt cases erase or mdt lessons retract."
+    return Check("store", "fail", detail, mend)
 
 
 def _of_format(format: str | None, if_current: str) -> Check:
