@@ -46,6 +46,7 @@ class Site:
 async def site(database_url, monkeypatch, caplog):
     caplog.set_level(logging.INFO, "mdt")
     async with open_app(Settings(database_url=database_url)) as app:
+        await app.advancing.close()  # These cases are only stored.
         site = Site(app, monkeypatch)
         await site.open_case()
         yield site

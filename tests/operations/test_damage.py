@@ -159,7 +159,7 @@ async def test_a_damaged_case_is_named_and_can_be_erased(folder, url, harm):
         assert await Log(database).load(2)
         await Log(database).erase(1, operator().person)
         assert await database.read(select(t.events.c.case_id)) == [(2,)]
-    assert "damaged" not in await verdict(url)
+    assert not (await verdict(url)).startswith("fail")
 
 
 async def test_a_byte_that_is_not_text_is_named_without_quoting_the_case(mdt, folder):

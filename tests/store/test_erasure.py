@@ -22,6 +22,7 @@ HOLDING = """
 @pytest.fixture
 async def app(postgres):
     async with open_app(Settings(database_url=postgres)) as opened:
+        await opened.advancing.close()  # These cases are only stored.
         for title in ("Tames wombats", "Tames wombats", "Keeps quokkas"):
             await opened.log.open(opening(title))
         told = {"scope": "slack:C1", "question": "wombats?", "answer": "Gout", "takeaway": "Look."}

@@ -138,10 +138,10 @@ async def test_the_days_use_is_counted_once_and_starts_again_at_midnight(databas
 
 @given(st.text(st.characters() | st.sampled_from("\ud83d\ude00\0")))
 def test_any_text_in_an_event_is_read_back_as_it_was_kept_in_memory(text):
-    kept, body = serialised(e.Masked(entries={text: text}))
+    kept, body = serialised(e.Masked(placeholders={text: text}))
 
     assert e.Masked.model_validate_json(body.encode()) == kept
-    assert [len(each) for each in kept.entries.values()] == [len(text)]
+    assert [len(each) for each in kept.placeholders.values()] == [len(text)]
 
 
 async def test_a_lone_surrogate_is_stored_as_a_replacement_character(database):
