@@ -102,7 +102,7 @@ class _Search:
         self, book: Rulebook, chart: Chart, sources: list[Source], new: Collection[Source]
     ) -> None:
         self._book, self._chart, self._new = book, chart, set(new)
-        newest_first = sorted(sources[::-1], key=lambda source: source not in self._new)
+        newest_first = sorted(sources, key=lambda source: source in self._new)[::-1]
         self._indexes = {source: _index(source.text) for source in newest_first}
         self._signs: dict[tuple[Sign, bool], list[_Evidence]] = {}
         self._values: dict[tuple[str, bool], list[Fact]] = {}
