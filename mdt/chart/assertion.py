@@ -13,11 +13,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 from mdt.case.values import Assertion
+from mdt.chart.sections import Kind, section_at
 
 REACH = 300
+_LONGEST_LIST = 1500
 _FULL_STOP = r"[.!?](?=\s|$)(?<!\be\.g.)(?<!\bi\.e.)(?<!\bvs.)(?<!\b[dm]r.)(?<!approx.)|\n"
 _CLAUSE_END = _FULL_STOP + r"|;|\b(?:but|however|although|whereas|pero|mais|aber)\b"
 _COMMA = r",(?:(?<!\d,)|(?!\d))| - "
+_UNTICKED = re.compile(r"(?:☐|\[ \]|\(-\)) ?(?:[a-z]+ ){0,3}$")
 
 
 class Span(NamedTuple):
@@ -51,29 +54,52 @@ def assertion(text: str, start: int, end: int, *, measured: bool = False) -> Ass
     """
     earlier, later = fold(text[max(0, start - REACH) : start]), fold(text[end : end + REACH])
     before, after = re.split(_CLAUSE_END, earlier)[-1], re.split(_CLAUSE_END, later, maxsplit=1)[0]
-    if not measured and _negated(before, fold(text[start:end]), after):
-        return "absent"
+    section = _section(text, start, earlier)
+    if not measured:
+        whole = before
+        if len(before) == REACH:
+            whole = re.split(_CLAUSE_END, fold(text[max(0, start - _LONGEST_LIST) : start]))[-1]
+        said = fold(text[start:end])
+        if section == "denied" or _negated(whole, said, after, section == "review"):
+            return "absent"
     relative = _open("relative", before, until="patient") or _cue("relative_after").match(after)
-    if relative and not _cue("just_now_after").match(after):
+    if (relative or section == "family") and not _cue("just_now_after").match(after):
         return "relative"
     topic = not measured and _topic(earlier + " " + later, before, after)
-    if topic or _supposed(earlier, before) or _cue("lesson_after").search(later):
+    supposed = section == "advice" or _supposed(earlier, before)
+    if topic or supposed or _cue("lesson_after").search(later):
         return "planned"
     if _cue("present_after").match(after):
         return "present"
+    if _over(later, "resolved") or _has_ended(before, after, later, measured):
+        return "resolved"
+    if _dated(before, after) or _in_history(before[-30:] if measured else before):
+        return "past"
+    if measured:
+        return "present"
     past = (
-        _dated(before, after)
-        or _over(later, "resolved")
-        or _in_history(before[-30:] if measured else before)
-        or (
-            not measured and (_listed(earlier, before) or _recovered(earlier, before, after, later))
-        )
+        section in ("history", "operation")
+        or _open("history_list", before, until="present")
+        or _operative(before + said + after)
+        or _recovered(earlier, before, after, later)
     )
     return "past" if past else "present"
 
 
-def _negated(before: str, said: str, after: str) -> bool:
+def _section(text: str, start: int, earlier: str) -> Kind | None:
+    """The kind of section that holds this position, unless the writer has moved on to today."""
+    if not (section := section_at(text, start)):
+        return None
+    under_heading = earlier[max(0, len(earlier) - (start - section.start)) :]
+    return None if _cue("section_ends").search(under_heading) else section.kind
+
+
+def _negated(before: str, said: str, after: str, in_review: bool) -> bool:
     if _cue("negated_after").match(after) or _cue("not").search(before[-60:]):
+        return True
+    if _UNTICKED.search(before[-60:]) or _cue("negative").search(before[-40:]):
+        return True
+    if _open("denies", before, until="denies_ends"):
         return True
     scope = _scope("no", before)
     if scope is None or _cue("no_ends").search(scope):
@@ -81,11 +107,28 @@ def _negated(before: str, said: str, after: str) -> bool:
     items = re.split(_COMMA, scope)
     if any(len(part.split()) > 5 for item in items for part in re.split(r"\bn?or\b|/", item)):
         return False
+    if in_review:
+        return True
     if len(items) == 1:
-        return not re.search(r"\band\b", scope) or _scope("denies", before) == scope
+        return not re.search(r"\band\b", scope)
     # "No fever, rash or stridor" denies all three; "no fever, stridor" may not.
-    closed = _cue("list_end").match(items[-1] + said + after)
-    return bool(closed) or _scope("denies", before) == scope
+    rest = items[-1] + said + after
+    everything = [*items[:-1], *re.split(_COMMA, rest)]
+    long_list = len(everything) >= 6 and not re.search(r"\d", scope + said + after)
+    return long_list or bool(_cue("list_end").match(rest))
+
+
+def _has_ended(before: str, after: str, later: str, measured: bool) -> bool:
+    """Whether the words beside it say that it is over, and none after them that it is back."""
+    if _cue("resolved_after").match(after):
+        return True
+    stopped = _cue("stopped_after").match(after) or _cue("resolved_before").search(before[-40:])
+    return not measured and bool(stopped) and not _cue("relapsed").search(later)
+
+
+def _operative(clause: str) -> bool:
+    """A step of an operation, whose words ("stab", "ligature") mean something else elsewhere."""
+    return bool(_cue("operative").search(clause)) and not _cue("went_wrong").search(clause)
 
 
 def _topic(around: str, before: str, after: str) -> bool:
@@ -107,11 +150,6 @@ def _in_history(before: str) -> bool:
     return _open("history", item, "history_ends") or _open("usual", item, "history_ends")
 
 
-def _listed(earlier: str, before: str) -> bool:
-    inline = _open("history_list", before, until="present")
-    return inline or _open("history_heading", earlier, until="heading_ends")
-
-
 def _dated(before: str, after: str) -> bool:
     items, rest = re.split(_COMMA, before), re.split(_COMMA, after, maxsplit=2)
     dated = _cue("long_ago").search(rest[0])
@@ -127,6 +165,9 @@ def _dated(before: str, after: str) -> bool:
 
 def _recovered(earlier: str, before: str, after: str, later: str) -> bool:
     """Word that all is well counts only for something that began days ago."""
+    if _cue("presenting").search(before):
+        return False
+    later = re.split(r"\b(?:medical|family) history|\bpmh", later, maxsplit=1)[0]
     days_old = _cue("days_old").search(f"{before[-70:]} {after[:30]}")
     return (
         _over(later, "recovered")

@@ -131,11 +131,11 @@ def _labelled(plain: str) -> Iterator[Reading]:
     labels = list(_label_pattern().finditer(plain))
     steps = ["next"] if _pattern("other_columns").search(plain) else ["next", "column"]
     for label, following in zip(labels, [*labels[1:], None], strict=False):
-        if _pattern("other_specimen").search(plain, max(0, label.start() - 16), label.start()):
-            continue
         name = _labels()[label[0]]
         limit = min(following.start() if following else len(plain), label.end() + 200)
         found, start = _pattern("first", _VALUE).match(plain, label.end(), limit), label.start()
+        if not found or _means_something_else(plain, label):
+            continue
         while found and (values := _values(name, plain, found, start, label.end())):
             yield from values
             tries = (_pattern(step, _VALUE).match(plain, values[0].end, limit) for step in steps)
@@ -143,6 +143,17 @@ def _labelled(plain: str) -> Iterator[Reading]:
             found = step or _pattern("repeat", _VALUE).search(plain, values[0].end, limit)
             if found and not step:
                 start = found.start() + len(found[0]) - len(found[0].lstrip(",.;( "))
+
+
+def _means_something_else(plain: str, label: re.Match[str]) -> bool:
+    """Whether the label is here of another specimen (urine pH) or a namesake (the stain p40)."""
+    at = label.start()
+    if _pattern("other_specimen").search(plain, max(0, at - 30), at):
+        return True
+    if label[0] in ("ph", "glucose", "wbc", "wcc", "leukocyte", "leukocytes", "neutrophils"):
+        return bool(_pattern("other_panel").search(plain, max(0, at - 200), at))
+    stain = label[0] == "p" and _pattern("stains").search(plain, max(0, at - 120), at)
+    return bool(stain or _pattern("namesake").match(plain, at))
 
 
 def _tabled(plain: str) -> Iterator[Reading]:

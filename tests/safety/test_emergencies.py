@@ -167,6 +167,81 @@ def test_a_value_with_no_label_is_known_by_its_neighbours(name, alarming, harmle
     assert names(harmless) == set()
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Review of systems: negative heartburn, negative melena, negative hematemesis.",
+        "Tired for six weeks. DH: Cetirizine OD\nOcc. paracetamol.",
+        "Any operation carries a risk of limb loss, heart attack, stroke, clots, pulmonary "
+        "embolism and death.",
+        "FAMILY HISTORY\nUncle: died at 58. Myocardial Infarction.",
+        "The sac was found and tied off with a suture ligature.",
+        "A Redivac left the axilla by its own stab wound.",
+        "Pneumoperitoneum was obtained with a Veress needle.",
+        "A Minnesota retractor was used to lift the cheek.",
+        "TTE: estimated PA systolic pressure 41 mmHg.",
+        "RV systolic pressure 38 mmHg. LV end-diastolic pressure 12.",
+        "The bowel was closed with a TA 60.",
+        "Ollie, 3y 4m boy, 14.2 kg. Fever to 39.8. HR 138, BP 96/58, RR 28.",
+        "Adenocarcinoma: TTF-1 positive, p40 negative.",
+        "The cells are negative for CK5/6 and p40.",
+        "Urinalysis: clear, specific gravity 1.015, pH 7.0, glucose 0.",
+        "Sudden flank pain with CVA tenderness.",
+        "Heart rate 88 and weight 210.",
+        "She had a flu shot in the left arm.",
+    ],
+)
+def test_the_words_of_routine_notes_raise_nothing(text):
+    assert names(text) == set()
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Woman of 27, 7 weeks pregnant, with right lower quadrant pain and spotting.",
+        "Girl aged 4, drooling, has difficulty swallowing.",
+        "A young man says he has been shot; two wounds in the left leg.",
+        "6-year-old fell from a climbing frame, 1 minute loss of consciousness, now vomiting.",
+        "Known nut allergy, had satay and now feels her throat start to close.",
+        "Sudden left-sided weakness, and then she fell.",
+        "Back from Ghana last week, temp 39.1",
+        "Missed dialysis twice, has palpitations",
+        "32 weeks pregnant with painless vaginal bleeding",
+        "P40, BP 70/40",
+        "TA 70/40",
+        "Urinalysis clear. Glucose 1.9",
+    ],
+)
+def test_an_emergency_in_plain_words_is_found(text):
+    assert names(text)
+
+
+FILLER = " He lives with his wife and keeps bees." * 30
+ROUTINE = "Seen for his annual review." + FILLER
+
+
+def test_a_long_record_does_not_join_findings_that_stand_far_apart():
+    assert not names(f"He takes his tablets, and took up golf.{FILLER} He lost weight on purpose.")
+    assert names(f"He has a fever.{FILLER} He has a fever and a stiff neck.")
+    assert names(f"Day 8 after chemotherapy.{FILLER} He has a fever.")
+    assert names(f"Temp 39.2.{FILLER} He has a stiff neck.")
+
+
+@pytest.mark.parametrize(
+    ("ending", "alert"),
+    [
+        ("Anaphylaxis due to peanuts. Continue to avoid them.", False),
+        ("Now has stridor.", True),
+        ("?Cauda equina.", True),
+        ("Unstable angina. Sent to the emergency department.", True),
+        ("K 7.1.", True),
+        ("Back pain with urinary retention.", True),
+    ],
+)
+def test_a_routine_note_hides_only_the_bare_names_of_its_problem_list(ending, alert):
+    assert bool(names(f"{ROUTINE} {ending}")) == alert
+
+
 def test_findings_that_no_rule_names_count_only_close_together():
     findings = ["He is pale.", "He is confused.", "The abdomen is distended."]
     assert names(" ".join(findings)) == {"Acute deterioration"}

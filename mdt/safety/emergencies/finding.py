@@ -2,10 +2,11 @@
 
 import operator
 import re
+from bisect import bisect_left
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from datetime import timedelta
 from functools import lru_cache
-from itertools import groupby
+from itertools import combinations, groupby
 from pathlib import Path
 from typing import NamedTuple
 
@@ -20,6 +21,8 @@ LONG_AGO = timedelta(days=90)
 _CHILD_AGE = 12
 _COMPARE = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 _TOGETHER = 250
+_PASSAGE, _ROUTINE_PASSAGE = 900, 300
+"""How close the current findings that a line joins must stand in a text, and in a routine note."""
 
 Assertions = frozenset[Assertion]
 _NOW: Assertions = frozenset({"present"})
@@ -28,11 +31,12 @@ _SAID: Assertions = _EVER | {"planned", "relative"}
 
 
 class _Evidence(NamedTuple):
-    """The words of a source that show something."""
+    """The words of a source that show something. `current` words are no value or background."""
 
     source: Source
     span: Span
     measured: bool = False
+    current: bool = False
 
 
 def red_flags(text: str, site_rules: Path | None = None) -> list[RedFlag]:
@@ -59,7 +63,7 @@ def find(
         return []
     searches = [_Search(book, chart, sources, () if new is None else chosen)]
     if len(sources) > 1:
-        searches += [_Search(book, chart, [source], ()) for source in chosen]
+        searches += [_Search(book, chart, [source]) for source in chosen]
     flags = []
     for name, rule in book.rules.items():
         if found := next((e for search in searches for e in search.shown(rule)), None):
@@ -95,40 +99,84 @@ class _Search:
     """A search of some of a chart's sources. Each method gives the evidence, or none.
 
     With `new` sources, it prefers evidence from them and reports only rules that have some.
+    With a `passage`, it takes current findings in that source only from that part of it.
     `against` is set while looking for what would silence a rule.
     """
 
     def __init__(
-        self, book: Rulebook, chart: Chart, sources: list[Source], new: Collection[Source]
+        self,
+        book: Rulebook,
+        chart: Chart,
+        sources: list[Source],
+        new: Collection[Source] = (),
+        passage: tuple[Source, Span] | None = None,
     ) -> None:
-        self._book, self._chart, self._new = book, chart, set(new)
+        self._book, self._chart, self._sources = book, chart, sources
+        self._new, self._passage = set(new), passage
+        self._whole = self
+        self._narrower: dict[tuple[Source, Span | None], _Search] = {}
         newest_first = sorted(sources, key=lambda source: source in self._new)[::-1]
         self._indexes = {source: _index(source.text) for source in newest_first}
         self._signs: dict[tuple[Sign, bool], list[_Evidence]] = {}
         self._values: dict[tuple[str, bool], list[Fact]] = {}
 
     def shown(self, rule: Rule) -> Iterator[list[_Evidence]]:
-        """For each line that holds, unless it is a name in passing: see `urgency.toml`."""
-        for found in self._met(rule.lines, _NOW, against=False):
-            if self._new and not self._is_new(found):
-                continue
-            if len(found) > 1 or found[0].measured or not self._in_passing(found[0]):
+        """For each line that holds, unless it is said in passing: see `urgency.toml`."""
+        for line in rule.lines:
+            found = next(self._met([line], _NOW, against=False), [])
+            found = self._close_enough(line, found)
+            if found and (not self._new or self._is_new(found)) and not self._in_passing(found):
                 yield found
 
     def _is_new(self, found: list[_Evidence]) -> bool:
         return any(each.source in self._new for each in found)
 
-    def _in_passing(self, name: _Evidence) -> bool:
-        alone = self
-        if len(self._indexes) > 1:
-            alone = _Search(self._book, self._chart, [name.source], ())
-        academic, settled = (
-            [found[0].span for found in alone._met(self._book.signs[sign], _SAID, against=True)]
-            for sign in ("academic", "settled")
-        )
-        cues = academic + [cue for cue in settled if cue > name.span]
-        calm = any(abs(cue.start - name.span.start) <= _TOGETHER for cue in cues)
+    def _close_enough(self, line: Line, found: list[_Evidence]) -> list[_Evidence]:
+        """This evidence or, if it is scattered over a long text, any that one passage holds."""
+        for first, second in combinations((each for each in found if each.current), 2):
+            source, apart = first.source, abs(first.span.start - second.span.start)
+            if second.source is not source or apart <= _ROUTINE_PASSAGE:
+                continue
+            length = _ROUTINE_PASSAGE if self._is_routine(source) else _PASSAGE
+            if apart > length:
+                starts = range(0, len(source.text), length // 3)
+                passages = (self._within(source, Span(at, at + length)) for at in starts)
+                return next((e for each in passages for e in each._met([line], _NOW, False)), [])
+        return found
+
+    def _within(self, source: Source, passage: Span) -> "_Search":
+        key = (source, passage)
+        if key not in self._narrower:
+            search = _Search(self._book, self._chart, self._sources, self._new, key)
+            search._values, search._whole = self._values, self
+            self._narrower[key] = search
+        return self._narrower[key]
+
+    def _alone(self, source: Source) -> "_Search":
+        if (source, None) not in self._narrower:
+            self._narrower[source, None] = _Search(self._book, self._chart, [source])
+        return self._narrower[source, None]
+
+    def _is_routine(self, source: Source) -> bool:
+        alone = self._alone(source)
+        planned = len(source.text) > _PASSAGE and alone._cues("routine")
+        return bool(planned) and not alone._sign(Sign("escalated"), against=False)
+
+    def _in_passing(self, found: list[_Evidence]) -> bool:
+        """Whether it is a bare name, in a routine note or beside unhurried business."""
+        if len(found) > 1 or found[0].measured:
+            return False
+        span, alone = found[0].span, self._alone(found[0].source)
+        if self._is_routine(found[0].source):
+            beside = alone._within(found[0].source, Span(span.start - 60, span.end + 60))
+            return not beside._sign(Sign("new_today"), against=False)
+        cues = alone._cues("academic") + [cue for cue in alone._cues("settled") if cue > span]
+        calm = any(abs(cue.start - span.start) <= _TOGETHER for cue in cues)
         return calm and not alone._sign(Sign("acute"), against=False)
+
+    def _cues(self, sign: str) -> list[Span]:
+        """Where each line of a sign is first said, however it is meant, short of being denied."""
+        return [found[0].span for found in self._met(self._book.signs[sign], _SAID, against=True)]
 
     def _met(
         self, lines: list[Line], counts: Assertions, against: bool
@@ -164,6 +212,8 @@ class _Search:
                 yield self._limit(choice, against)
 
     def _sign(self, sign: Sign, against: bool) -> list[_Evidence]:
+        if self._passage and (against or sign.name in self._book.background):
+            return self._whole._sign(sign, against)
         if (sign, against) not in self._signs:
             self._signs[sign, against] = self._look_for(sign, against)
         return self._signs[sign, against]
@@ -172,8 +222,8 @@ class _Search:
         lasting = sign.name in self._book.background
         if lasting and self._new:
             # Naming the chemotherapy once more is no news.
-            old = [source for source in self._chart.sources if source in self._indexes]
-            earlier = _Search(self._book, self._chart, [s for s in old if s not in self._new], ())
+            old = [source for source in self._sources if source not in self._new]
+            earlier = _Search(self._book, self._chart, old)
             if self._known(sign, against) and (found := earlier._sign(sign, against)):
                 return found
         return self._known(sign, against)
@@ -221,12 +271,16 @@ class _Search:
 
     def _phrase(self, phrase: str, term: Term, counts: Assertions) -> list[_Evidence]:
         for source, index in self._indexes.items():
-            for span in index.spans(phrase):
+            spans = index.spans(phrase)
+            if spans and counts == _NOW and self._passage and self._passage[0] is source:
+                start, end = self._passage[1]
+                spans = spans[bisect_left(spans, (start,)) : bisect_left(spans, (end,))]
+            for span in spans:
                 if any(index.words.overlaps(other, span) for other in term.excepted):
                     continue
                 if _meant(source, span) not in counts:
                     continue
-                found = _Evidence(source, span)
+                found = _Evidence(source, span, current=counts == _NOW)
                 if counts != _NOW or not (self._is_dated_old(found) or self._is_over(found)):
                     return [found]
         return []

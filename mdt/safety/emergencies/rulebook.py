@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from mdt.case.values import Problem
 from mdt.chart.observations import measures
 from mdt.safety.emergencies import phrases
-from mdt.safety.rule_files import read_rules
+from mdt.toml_files import read_toml
 
 SITE_FILE = "emergencies.toml"
 
@@ -79,7 +79,7 @@ def _bundled() -> Rulebook:
     book, folder = Rulebook(), Path(__file__).parent
     shared = [folder / f"{name}.toml" for name in ("background", "signs", "urgency")]
     for path in [*shared, *sorted(folder.glob("rules/*.toml"))]:
-        _add(book, read_rules(path))
+        _add(book, read_toml(path))
     return book
 
 
@@ -87,7 +87,7 @@ def _bundled() -> Rulebook:
 def _with_site(path: Path, _version: object) -> Rulebook:
     bundled = _bundled()
     book = Rulebook(dict(bundled.rules), dict(bundled.signs), set(bundled.background))
-    _add(book, read_rules(path))
+    _add(book, read_toml(path))
     return book
 
 
