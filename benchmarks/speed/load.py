@@ -56,7 +56,7 @@ class Clinicians:
             chat.add_channel(f"C{number}")
 
     async def open_cases(self, cases: int) -> None:
-        await _steadily(self._open, OPENED_A_SECOND, lambda number: number >= cases)
+        await steadily(self._open, OPENED_A_SECOND, lambda number: number >= cases)
 
     async def reply_until(self, done: Callable[[], bool]) -> None:
         roots = [post for n in range(CHANNELS) for post in self._chat.posts(f"C{n}")]
@@ -66,7 +66,7 @@ class Clinicians:
             text = f"Saw her again with Dr Shah: pulse {80 + number % 20}, eating and drinking."
             await self._timed("reply", self._chat.say(DR_OKAFOR, root.channel, root.id, text))
 
-        await _steadily(reply, REPLIES_A_SECOND, lambda number: number == len(roots) or done())
+        await steadily(reply, REPLIES_A_SECOND, lambda number: number == len(roots) or done())
 
     async def _open(self, number: int) -> None:
         form = await self._chat.command(DR_OKAFOR, f"C{number % CHANNELS}", "new-case")
@@ -79,7 +79,7 @@ class Clinicians:
         self.acks[kind].append(perf_counter() - began)
 
 
-async def _steadily(
+async def steadily(
     act: Callable[[int], Awaitable[None]], rate: float, done: Callable[[int], bool]
 ) -> None:
     began = perf_counter()
@@ -92,7 +92,7 @@ async def _steadily(
 
 
 @asynccontextmanager
-async def _running(command: str, variables: Mapping[str, str], folder: Path) -> AsyncIterator[int]:
+async def running(command: str, variables: Mapping[str, str], folder: Path) -> AsyncIterator[int]:
     site = {"PYTHONPATH": str(ROOT), "MDT_DATA_DIR": str(folder), **variables}
     process = await asyncio.create_subprocess_exec(
         sys.executable, "-m", "mdt", command, env=site, stderr=asyncio.subprocess.PIPE
@@ -114,12 +114,12 @@ def _cpu_seconds(pid: int) -> float:
     return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
 
 
-def _peak_megabytes(pid: int) -> int:
+def peak_megabytes(pid: int) -> int:
     [kilobytes] = re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())
     return int(kilobytes) // 1000
 
 
-def _milliseconds(seconds: list[float]) -> dict[str, int]:
+def milliseconds(seconds: list[float]) -> dict[str, int]:
     cuts = quantiles(seconds, n=100, method="inclusive")
     marks = {"p50": cuts[49], "p99": cuts[98], "max": max(seconds)}
     return {"n": len(seconds)} | {name: round(1000 * mark) for name, mark in marks.items()}
@@ -133,7 +133,7 @@ async def run(cases: int, workers: int, delay: float, quiet: bool) -> dict[str, 
         chat = await stack.enter_async_context(SlackChat(free_port()).serving())
         pids = {}
         for name in [*(f"worker-{n + 1}" for n in range(workers)), "serve"]:
-            process = _running(name.partition("-")[0], environment(chat, model, url), folder / name)
+            process = running(name.partition("-")[0], environment(chat, model, url), folder / name)
             pids[name] = await stack.enter_async_context(process)
         idle = {name: _cpu_seconds(pid) for name, pid in pids.items()}
         store = open_database(folder / "serve", SecretStr(url) if url else None)
@@ -156,8 +156,8 @@ async def run(cases: int, workers: int, delay: float, quiet: bool) -> dict[str, 
             "cases answered": sum(c.status == "agreed" for c in await index.latest(None, cases)),
             "model calls": len(model.requests),
             "cases a minute": round(60 * cases / seconds),
-            "acknowledgement, ms": {k: _milliseconds(s) for k, s in clinicians.acks.items() if s},
-            "peak memory, MB": {name: _peak_megabytes(pid) for name, pid in pids.items()},
+            "acknowledgement, ms": {k: milliseconds(s) for k, s in clinicians.acks.items() if s},
+            "peak memory, MB": {name: peak_megabytes(pid) for name, pid in pids.items()},
             "processor ms a case": {
                 name: round(1000 * (_cpu_seconds(pid) - idle[name]) / cases)
                 for name, pid in pids.items()

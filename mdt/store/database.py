@@ -113,6 +113,9 @@ class Database:
     @contextmanager
     def naming_failures(self, writing: bool = False) -> Iterator[None]:
         """Turns the errors of the driver, its pool and the disk into StoreUnavailable."""
+        name, advice = self.engine.name, self.engine.advice
+        if self.engine.silent:  # An alert is posted without the store only once this is raised.
+            raise StoreUnavailable(f"{name} does not answer. {advice}")
         try:
             yield
         except (exc.IntegrityError, exc.DataError):
@@ -122,10 +125,8 @@ class Database:
                 raise  # A caller's own time-out.
             self._write_failed |= writing
             why = str(getattr(error, "orig", error)).partition("\n")[0].rstrip(".")
-            raise StoreUnavailable(
-                f"{self.engine.name} cannot be {'written' if writing else 'opened'}: {why}. "
-                f"{self.engine.advice}"
-            ) from error
+            used = "written" if writing else "opened"
+            raise StoreUnavailable(f"{name} cannot be {used}: {why}. {advice}") from error
 
 
 @asynccontextmanager

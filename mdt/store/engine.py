@@ -17,6 +17,8 @@ class Engine(Protocol):
     """The name of this store's watermark in a data folder."""
     advice: str
     """What to do when it cannot be used."""
+    silent: bool
+    """Whether it has stopped answering, so that a query would only hang."""
     writers: int
     """How many of a process's background writes may be under way at once."""
 

@@ -18,6 +18,8 @@ from mdt.tasks import stop
 logger = logging.getLogger(__name__)
 
 HEARTBEAT = 2
+MISSED_BEATS = 2
+"""A heartbeat that is unanswered for as long as this many more marks the server as silent."""
 SILENCE = "15s"
 """After this long without a word from a process, the server takes its locks away."""
 TIMEOUTS = {"connect_timeout": "10", "keepalives_idle": "10", "tcp_user_timeout": "30000"}
@@ -87,6 +89,7 @@ class Postgres:
             max_overflow=0,
             client_encoding="utf8",
         )
+        self.silent = False
         self._staying: asyncio.Task[None] | None = None
 
     @asynccontextmanager
@@ -136,15 +139,24 @@ class Postgres:
         try:
             while True:
                 await asyncio.sleep(HEARTBEAT)
+                watch = asyncio.create_task(self._notice_silence())
                 try:
                     if session.closed:
                         session = await self._session(process)
                     await session.execute(text("SELECT 1"))
+                    self.silent = False
                 except SQLAlchemyError as error:
                     logger.warning("the database is out of reach: %s", type(error).__name__)
                     await _end(session)
+                finally:
+                    watch.cancel()
         finally:
             await _end(session)
+
+    async def _notice_silence(self) -> None:
+        for _ in range(10 * MISSED_BEATS):  # In short sleeps, so a stall of our own counts once.
+            await asyncio.sleep(HEARTBEAT / 10)
+        self.silent = True
 
 
 async def keep_no_samples(sql: AsyncConnection) -> None:

@@ -29,6 +29,7 @@ class Sqlite:
     """It has one writer at a time, whatever the case."""
 
     writers = 1
+    silent = False
     watermark = "mdt.db-mark"
     advice = "Check that its disk has room, and run mdt doctor."
 

@@ -4,18 +4,20 @@ import asyncio
 import os
 import resource
 import sys
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, closing
 
 import pytest
+from pydantic import SecretStr
 from sqlalchemy import make_url
 
 from mdt.case import events as e
 from mdt.store import sqlite
-from mdt.store.database import StoreUnavailable
+from mdt.store.database import StoreUnavailable, open_database
+from mdt.store.log import Log
 from tests.operations.test_health import get
 from tests.postgres import administer
 from tests.standins.loopback import free_port
-from tests.ward import PNEUMONIA
+from tests.ward import PNEUMONIA, until
 
 
 @pytest.fixture
@@ -62,6 +64,34 @@ async def test_a_write_that_fails_is_named_and_the_bot_is_unready_until_it_can_w
             await asyncio.sleep(0.1)
     await thread.say("Allergic to penicillin.")
     assert len((await either.app.log.load(1)).messages) == 1
+
+
+async def test_a_server_that_falls_silent_is_not_waited_for(postgres, tmp_path, monkeypatch):
+    monkeypatch.setattr("mdt.store.postgres.HEARTBEAT", 0.3)
+    url, passing = make_url(postgres), asyncio.Event()
+
+    async def pipe(reader, writer):
+        with closing(writer):
+            while (data := await reader.read(65536)) and await passing.wait():
+                writer.write(data)
+
+    async def relay(reader, writer):
+        answers, server = await asyncio.open_connection(url.host, url.port or 5432)
+        await asyncio.gather(pipe(reader, server), pipe(answers, writer))
+
+    passing.set()
+    async with await asyncio.start_server(relay, "127.0.0.1", port := free_port()):
+        relayed = url.set(host="127.0.0.1", port=port).render_as_string(hide_password=False)
+        async with open_database(tmp_path, SecretStr(relayed)) as database:
+            log = Log(database)
+            await log.claims.take(1)
+            passing.clear()
+            await until(lambda: database.engine.silent)
+            with pytest.raises(StoreUnavailable, match="does not answer"):
+                await log.load(1)
+            passing.set()
+            await until(lambda: not database.engine.silent)
+            assert not await log.has_seen("anything")
 
 
 @pytest.mark.parametrize("command", ["cases list", "consult -", "pause"])

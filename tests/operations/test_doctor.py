@@ -178,7 +178,7 @@ async def test_each_distinct_model_is_asked_once_and_blamed_alone(site, model, m
 
     assert fault == "fail model: lead, reviewer"
     assert "[models.lead]" in said
-    assert sorted(asked.body["model"] for asked in model.requests) == ["absent", "scripted"]
+    assert sorted(asked.body["model"] for asked in model.asked("Ready")) == ["absent", "scripted"]
 
 
 async def test_a_model_that_cannot_keep_to_a_schema_fails(site, model):
