@@ -37,6 +37,7 @@ def readings(text: str) -> list[Reading]:
     """Every value in the order written, whether current or not. A trend gives each of its steps."""
     figures = Figures(fold(text))
     found = [each for read in (_labelled, _tabled, _unlabelled) for each in read(figures.text)]
+    found = [each for each in found if not _is_of_something_else(figures.text, each)]
     placed = (r._replace(start=figures.place(r.start), end=figures.place(r.end)) for r in found)
     return sorted(placed, key=lambda reading: reading.end)
 
@@ -82,7 +83,7 @@ def from_entry(entry: Entry) -> Reading | None:
     if name is None or entry.value is None:
         return None
     measure = _data()["measures"][name]
-    units = {fold(measure["unit"]): 1, **measure.get("units", {})}
+    units = _units(name)
     unit = _plain_unit(entry.unit)
     if unit not in units and (
         unit == "%" or (unit and "units" in measure and "guess" not in measure)
@@ -91,7 +92,7 @@ def from_entry(entry: Entry) -> Reading | None:
     if unit not in units:
         guesses = (unit for below, unit in measure.get("guess", ()) if entry.value < below)
         unit = next(guesses, fold(measure["unit"]))
-    value = _converted(entry.value, units[unit])
+    value = _converted(name, entry.value, unit)
     possible = measure["range"][0] <= value <= measure["range"][1]
     return Reading(name, value, measure["unit"], entry.start, entry.end) if possible else None
 
@@ -117,8 +118,20 @@ def _plain_unit(written: str) -> str:
     return str(_data()["unit_spellings"].get(unit, unit))
 
 
-def _converted(number: float, factor: float | str) -> float:
-    return round((number - 32) / 1.8 if isinstance(factor, str) else number * factor, 3)
+def conversion(name: str, unit: str) -> tuple[float, float]:
+    """A unit's zero and factor: a value in the measure's own unit is (number - zero) * factor."""
+    factor = _units(name)[fold(unit)]
+    return (32, 5 / 9) if factor == "fahrenheit" else (0, float(factor))
+
+
+def _units(name: str) -> dict[str, float | str]:
+    measure = _data()["measures"][name]
+    return {fold(measure["unit"]): 1, **measure.get("units", {})}
+
+
+def _converted(name: str, number: float, unit: str) -> float:
+    zero, factor = conversion(name, unit)
+    return round((number - zero) * factor, 3)
 
 
 @cache
@@ -143,6 +156,12 @@ def _labelled(plain: str) -> Iterator[Reading]:
             found = step or _pattern("repeat", _VALUE).search(plain, values[0].end, limit)
             if found and not step:
                 start = found.start() + len(found[0]) - len(found[0].lstrip(",.;( "))
+
+
+def _is_of_something_else(plain: str, reading: Reading) -> bool:
+    """Whether the words before it make it another quantity, such as an ideal weight."""
+    cue = _data()["measures"][reading.name].get("not_after")
+    return bool(cue and re.search(cue, plain[max(0, reading.start - 40) : reading.start]))
 
 
 def _means_something_else(plain: str, label: re.Match[str]) -> bool:
@@ -189,7 +208,7 @@ def _values(name: str, plain: str, found: re.Match[str], start: int, lead: int) 
         name = _data()["measures"][name].get("as_pair", name)
     measure, end = _data()["measures"][name], found.end()
     number = _number(found["number"], measure)
-    units = {fold(measure["unit"]): 1, **measure.get("units", {})}
+    units = _units(name)
     written = _pattern("unit").match(plain, end)
     heading = _pattern("unit").search(plain, lead, found.start("number"))
     if written and (unit := written[1].replace(" ", "")) in units:
@@ -199,7 +218,7 @@ def _values(name: str, plain: str, found: re.Match[str], start: int, lead: int) 
     elif not (heading and (unit := heading[1].replace(" ", "")) in units):
         guesses = (unit for below, unit in measure.get("guess", ()) if number < below)
         unit = next(guesses, fold(measure["unit"]))
-    value = _converted(number, units[unit])
+    value = _converted(name, number, unit)
     if not measure["range"][0] <= value <= measure["range"][1]:
         return []
     values = [Reading(name, value, measure["unit"], start, end)]

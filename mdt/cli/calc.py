@@ -27,6 +27,6 @@ async def calc(
         return
     result = calculate(name, parse_inputs(" ".join(inputs or ())))
     given = ", ".join(f"{key} {value}" for key, value in result.inputs.items())
-    headline = f"{result.title}: {result.value:g} {result.unit}"
+    headline = f"{result.title}: {result.value:.10g} {result.unit}"
     rest = filter(None, [result.meaning, f"From: {given}", f"Source: {result.source}"])
     report(as_json, result.model_dump(), "\n".join([headline, *rest]))

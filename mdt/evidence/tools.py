@@ -1,9 +1,8 @@
-"""The tools that a seat can ask for, and the desk that serves them."""
+"""The tools that a seat can ask for, and the library that runs them."""
 
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 from typing import Protocol
 
 from mdt.case.outputs import Request
@@ -26,15 +25,10 @@ class Search(Protocol):
 
 
 def offer(texts: Sequence[Deidentified], turned_on: Sequence[str]) -> dict[str, str]:
-    """Calculators are offered only where the case gives a cue, which keeps other prompts short."""
-    cued = {name for text in texts for name in _cued(text)}
-    calculators = {name: c.signature for name, c in CALCULATORS.items() if name in cued}
+    """The tools for a case, each with what it takes. With no figure, nothing can be calculated."""
+    has_figures = any(re.search(r"\d", text) for text in texts)
+    calculators = {name: c.signature for name, c in CALCULATORS.items() if has_figures}
     return calculators | {name: SEARCHES[name] for name in turned_on}
-
-
-@lru_cache(maxsize=2048)
-def _cued(text: str) -> list[str]:
-    return [name for name, calculator in CALCULATORS.items() if re.search(calculator.cue, text)]
 
 
 @dataclass(frozen=True)

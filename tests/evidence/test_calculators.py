@@ -1,4 +1,5 @@
 import re
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import pytest
@@ -6,7 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mdt.case.values import Problem
-from mdt.evidence.calculators import CALCULATORS, calculate, parse_inputs
+from mdt.chart.model import Chart, Source
+from mdt.evidence.calculators import CALCULATORS, calculate, calculate_for, parse_inputs
+from mdt.evidence.tools import offer
 
 quick = settings(derandomize=True, max_examples=150, deadline=None, database=None)
 
@@ -295,28 +298,168 @@ def test_what_is_unclear_is_refused(name, text, reason):
         calculate(name, parse_inputs(text))
 
 
+@pytest.mark.parametrize("text", ["Kreatinin 180 µmol/l, Vorhofflimmern", "体重 14 kg", "72M, AF"])
+def test_calculators_are_offered_in_any_language(text):
+    assert offer([text], []).keys() == CALCULATORS.keys()
+
+
+def test_a_case_with_no_figure_is_offered_only_the_searches():
+    assert list(offer(["An itchy rash"], ["pubmed"])) == ["pubmed"]
+
+
 @pytest.mark.parametrize(
-    ("text", "offered"),
+    ("current", "dose", "new", "published"),
     [
-        ("A 30-year-old with an itchy rash. PE: scaly plaques. Good news.", set()),
-        ("Creatinine 180, known AF", {"egfr", "crcl", "cha2ds2_vasc", "has_bled"}),
-        ("Right lower lobe pneumonia, SpO2 91%", {"curb65", "news2"}),
-        ("Alcoholic cirrhosis. QT 480.", {"meld3", "child_pugh", "qtc"}),
-        ("Swollen left leg, ?PE", {"wells_dvt", "wells_pe"}),
-        ("Ca 2.9, HCO3 14", {"corrected_calcium", "anion_gap"}),
-        ("80 kg, 175 cm, for cisplatin 75 mg/m2", {"bmi", "bsa"}),
-        ("BMI 31 kg/m2, CA-125 is 40", set()),
+        # The Faculty of Pain Medicine's tables, and UK hospice charts for the injected doses.
+        ("codeine", "100 mg", "morphine_oral", 10),
+        ("tapentadol", "25 mg", "morphine_oral", 10),
+        ("morphine_oral", "10 mg", "hydromorphone_oral", 2),
+        ("oral morphine", "30 mg", "oral oxycodone", 20),
+        ("fentanyl patch", "75 micrograms/hour", "morphine_oral", 180),
+        ("buprenorphine_patch", "35 mcg/h", "morphine_oral", 84),
+        ("morphine_oral", "120 mg", "fentanyl_patch", 50),
+        ("morphine_oral", "360 mg", "alfentanil", 12),
+        ("morphine_oral", "180 mg", "diamorphine_sc", 60),
+        ("morphine_oral", "60 mg", "morphine_sc", 30),
+        ("morphine_oral", "30 mg", "oxycodone_sc", 10),
     ],
 )
-def test_a_case_cues_only_the_calculators_that_could_matter(text, offered):
-    assert {name for name, c in CALCULATORS.items() if re.search(c.cue, text)} == offered
+def test_opioid_doses_match_the_published_tables(current, dose, new, published):
+    assert run("opioid", f"current={current}, dose_in_24h={dose}, new={new}").value == published
+
+
+def test_a_change_of_opioid_starts_lower_and_a_change_of_route_does_not():
+    switch = run("opioid", "from=morphine_oral dose_in_24h=360 mg to=alfentanil_sc")
+    assert switch.unit == "mg in 24 hours"
+    assert "6 to 9 mg" in switch.meaning
+    assert "specialist" in switch.meaning
+    route = run("opioid", "from=morphine_oral dose_in_24h=60 mg to=morphine_sc")
+    assert "cross-tolerance" not in route.meaning
+    assert "3 to 5 mg" in route.meaning
+
+
+def test_a_dose_below_the_smallest_patch_says_so():
+    result = run("opioid", "from=codeine dose_in_24h=120 mg to=fentanyl_patch")
+    assert "below the smallest patch" in result.meaning
+
+
+@pytest.mark.parametrize(
+    ("name", "inputs", "reason"),
+    [
+        ("opioid", "from=fentanyl_patch dose_in_24h=25 mg to=morphine_sc", "mcg/h"),
+        ("opioid", "from=morphine_oral dose_in_24h=25 mcg/h to=morphine_sc", "mcg/h"),
+        ("opioid", "from=fentanyl_patch dose_in_24h=600 mcg/h to=morphine_sc", "specialist"),
+        ("opioid", "from=methadone dose_in_24h=25 mg to=morphine_sc", "current must be"),
+        ("opioid", "from=morphine dose_in_24h=25 mg to=morphine_sc", "current must be"),
+        ("opioid", "from=morphine_oral dose_in_24h=100 mg to=tramadol", "new must be"),
+        ("dose_by_weight", "dose=15 mg weight=14 kg", "mg/kg"),
+        ("carboplatin", "auc=50 gfr=90", "outside the valid range"),
+        ("carboplatin_by_creatinine", "auc=5 age=90 sex=f weight=40 kg cr=5 mg/dL", "under 15"),
+    ],
+)
+def test_a_dose_that_cannot_be_worked_out_safely_is_refused(name, inputs, reason):
+    with pytest.raises(Problem, match=reason):
+        run(name, inputs)
+
+
+@pytest.mark.parametrize(
+    ("name", "inputs", "value", "unit"),
+    [
+        ("dose_by_weight", "dose=0.8 mg/kg weight=14.2 kg", 11.36, "mg"),
+        ("dose_by_weight", "dose=10 micrograms/kg weight=850 g", 8.5, "mcg"),
+        ("dose_by_weight", "dose=0.1 units/kg/hr weight=70 kg", 7, "units/h"),
+        ("carboplatin", "auc=5 gfr=90", 575, "mg"),
+        ("carboplatin", "auc=6 gfr=160", 900, "mg"),  # The FDA's highest dose for AUC 6.
+        ("carboplatin_by_creatinine", "auc=5 age=68 sex=m weight=70 kg cr=1 mg/dL", 475, "mg"),
+        ("carboplatin_by_creatinine", "auc=5 age=68 sex=m weight=70 kg cr=0.4 mg/dL", 625, "mg"),
+    ],
+)
+def test_doses_worked_from_their_definitions(name, inputs, value, unit):
+    result = run(name, inputs)
+    assert (result.value, result.unit) == (value, unit)
+
+
+TODAY = datetime(2027, 1, 4, 12, tzinfo=UTC)
+CRCL = "age=70 sex=male weight=72 kg creatinine=180 umol/L"
+
+
+def on_chart(told, name, query):
+    sources = [
+        Source(str(number), "Message", TODAY - timedelta(minutes=10 - number), text)
+        for number, text in enumerate(told)
+    ]
+    return calculate_for(Chart(sources, TODAY), name, query).text
+
+
+@pytest.mark.parametrize(
+    "told",
+    [
+        ["70M, 72 kg, creatinine 180"],
+        ["Man, DOB 12 March 1956. Weight 72 kg. Creatinine 180"],
+        ["70M, 80 kg, creatinine 95", "Weighed today: 72 kg. Creatinine 180"],
+        ["70M, weight 159 lb, creatinine 2.04 mg/dL"],
+        ["70M, weight 72 kg, ideal weight 60 kg, creatinine 180"],
+        ["Uomo di 70 anni, 72 chili, kreatynina 180"],
+    ],
+)
+def test_the_latest_values_count_however_the_chart_gives_them(told):
+    assert on_chart(told, "crcl", CRCL).startswith("34.4 mL/min")
+
+
+@pytest.mark.parametrize(
+    ("told", "reason"),
+    [
+        (["70M, 72 kg, creatinine 180", "Weight now 64 kg"], "latest weight is 64 kg"),
+        (
+            ["70M, 72 kg. Creatinine 260 on 3 Jan 2027. Creatinine 180 on 27 Dec 2026."],
+            "latest creatinine is 260 umol/L",
+        ),
+        (["70M, weight 72 lb, creatinine 180"], "latest weight is 32.66 kg"),
+        (["70M, creatinine 180"], "does not give: weight"),
+        (["70M, pulse 72, weight 90 kg, creatinine 180"], "latest weight is 90 kg"),
+        (["70M, [struck out: 72 kg], creatinine 180"], "does not give: weight"),
+    ],
+)
+def test_an_old_or_assumed_value_is_refused(told, reason):
+    with pytest.raises(Problem, match=reason):
+        on_chart(told, "crcl", CRCL)
+
+
+def test_an_age_that_the_model_cannot_see_is_taken_from_the_chart():
+    told = ["Man, DOB 12 March 1956. Weight 72 kg. Creatinine 180"]
+    assert "age 70 years" in on_chart(told, "crcl", CRCL.removeprefix("age=70 "))
+
+
+@pytest.mark.parametrize("age", ["age=90+", "age=94", "Age=90+ years", ""])
+def test_an_age_over_89_is_used_and_stays_masked(age):
+    shown = on_chart(["94M, 72 kg, creatinine 180"], "crcl", CRCL.replace("age=70", age))
+    assert shown.startswith("22.6 mL/min")
+    assert "age 90+" in shown
+    assert "94" not in shown
+
+
+def test_a_refusal_does_not_give_away_an_age_over_89():
+    with pytest.raises(Problem, match=r"latest age is 90\+\.") as refusal:
+        on_chart(["94M, 72 kg, creatinine 180. His wife is aged 70."], "crcl", CRCL)
+    assert "94" not in str(refusal.value)
+
+
+def test_a_dose_that_the_model_proposes_need_not_be_in_the_case():
+    shown = on_chart(["Boy of 3, 14.2 kg"], "dose_by_weight", "dose=15 mg/kg weight=14.2 kg")
+    assert shown.startswith("213 mg")
+
+
+def written(field, value):
+    return f"{field.in_unit(value, field.units[0]):.3f} {field.units[0]}"
 
 
 @st.composite
 def valid_requests(draw):
-    calculator = draw(st.sampled_from(list(CALCULATORS.values())))
+    # These two also refuse some combinations of inputs that are each in range.
+    names = sorted(CALCULATORS.keys() - {"opioid", "carboplatin_by_creatinine"})
+    calculator = CALCULATORS[draw(st.sampled_from(names))]
     inputs = {
-        field.name: f"{draw(st.floats(*field.range)):.2f} {next(iter(field.units))}"
+        field.name: written(field, draw(st.floats(*field.range)))
         if field.units
         else draw(st.sampled_from(list(field.options)))
         for field in calculator.inputs

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 from mdt.case.values import Problem, Value
 from mdt.evidence.calculators.catalogue import Calculator, find_calculator
+from mdt.evidence.calculators.doses import DOSES
 from mdt.evidence.calculators.formulas import FORMULAS, REMARKS
 from mdt.evidence.calculators.inputs import Input, Reading, check_length, plain
 
@@ -37,21 +38,20 @@ class Calculation(Value):
 def calculate(name: str, inputs: Mapping[str, str]) -> Calculation:
     """Raises Problem naming every input that is missing, unknown, unclear or out of range."""
     calculator = find_calculator(name)
-    readings = _read(calculator, inputs)
+    readings = read_inputs(calculator, inputs)
     facts = {field.stands_for or field.name: reading.value for field, reading in readings}
     items = [_first_that_holds(rules, facts, 0.0) for rules in calculator.points]
-    exact = sum(items) if items else FORMULAS[calculator.name](**facts)
-    unit = calculator.unit
+    if calculator.name in DOSES:
+        exact, unit, remark = DOSES[calculator.name](**{f.name: r for f, r in readings})
+    else:
+        exact, unit = sum(items) if items else FORMULAS[calculator.name](**facts), calculator.unit
+        remark = REMARKS[calculator.name](**facts) if calculator.name in REMARKS else ""
     for field, reading in readings:
         if field.name == calculator.unit_of:
-            exact, unit = exact / field.units[reading.unit], reading.unit
+            exact, unit = field.in_unit(exact, reading.unit), reading.unit
     value = round(exact, calculator.decimals)
     outcome = {**facts, "result": value, "highest": max(items, default=0)}
-    meaning = (
-        _first_that_holds(calculator.meanings, outcome, ""),
-        REMARKS[calculator.name](**facts) if calculator.name in REMARKS else "",
-        calculator.note,
-    )
+    meaning = (_first_that_holds(calculator.meanings, outcome, ""), remark, calculator.note)
     return Calculation(
         name=calculator.name,
         title=calculator.title,
@@ -63,7 +63,8 @@ def calculate(name: str, inputs: Mapping[str, str]) -> Calculation:
     )
 
 
-def _read(calculator: Calculator, inputs: Mapping[str, str]) -> list[tuple[Input, Reading]]:
+def read_inputs(calculator: Calculator, inputs: Mapping[str, str]) -> list[tuple[Input, Reading]]:
+    """Each input as understood, in the calculator's order."""
     check_length(sum(len(name) + len(text) for name, text in inputs.items()))
     fields = {plain(n): field for field in calculator.inputs for n in (field.name, *field.aliases)}
     readings: dict[str, tuple[Input, Reading]] = {}

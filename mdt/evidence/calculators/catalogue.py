@@ -16,7 +16,6 @@ class Calculator(Value):
     name: str
     title: str
     source: str
-    cue: str
     inputs: tuple[Input, ...]
     aliases: tuple[str, ...] = ()
     unit: str = "points"
@@ -53,7 +52,6 @@ class _Catalogue(Mapping[str, Calculator]):
                 for field in known
                 if wanted in (field.name, field.stands_for)
             ]
-            entry["cue"] = f"(?i:{entry['cue']})"
             calculators[name] = Calculator(name=name, **entry)
         return calculators
 

@@ -1,17 +1,19 @@
-"""The equations. Sources are in calculators.toml; each input is in its first unit."""
+"""The equations. Sources are in calculators.toml; each input is in the chart's unit for it."""
 
 from collections.abc import Callable
 from math import cbrt, log, sqrt
 
+from mdt.chart.observations import conversion, creatinine_clearance
+
 
 def egfr(age: float, sex: str, creatinine: float) -> float:
     kappa, alpha, factor = (0.7, -0.241, 1.012) if sex == "female" else (0.9, -0.302, 1.0)
-    ratio = creatinine / kappa
+    ratio = _mg_per_dl("creatinine", creatinine) / kappa
     return float(142 * ratio ** (alpha if ratio < 1 else -1.2) * 0.9938**age * factor)
 
 
 def crcl(age: float, sex: str, weight: float, creatinine: float) -> float:
-    return (140 - age) * weight / (72 * creatinine) * (0.85 if sex == "female" else 1)
+    return creatinine_clearance(age, weight, creatinine, sex == "female")
 
 
 def bmi(weight: float, height: float) -> float:
@@ -48,8 +50,10 @@ def meld3(
     albumin: float,
     dialysis: str,
 ) -> float:
-    log_bilirubin = log(max(bilirubin / 17.1, 1))
-    log_creatinine = log(3 if dialysis == "yes" else _within(creatinine, 1, 3))
+    log_bilirubin = log(max(_mg_per_dl("bilirubin", bilirubin), 1))
+    log_creatinine = log(
+        3 if dialysis == "yes" else _within(_mg_per_dl("creatinine", creatinine), 1, 3)
+    )
     low_sodium = 137 - _within(sodium, 125, 137)
     low_albumin = 3.5 - _within(albumin / 10, 1.5, 3.5)
     score = (
@@ -64,6 +68,10 @@ def meld3(
         + 6
     )
     return _within(score, 6, 40)
+
+
+def _mg_per_dl(measure: str, value: float) -> float:
+    return value / conversion(measure, "mg/dL")[1]
 
 
 def _within(value: float, low: float, high: float) -> float:

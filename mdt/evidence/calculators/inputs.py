@@ -4,6 +4,7 @@ import re
 import unicodedata
 
 from mdt.case.values import Problem, Value
+from mdt.chart.observations import conversion
 
 MAX_CHARACTERS = 2000
 
@@ -21,6 +22,10 @@ _FEET_AND_INCHES = re.compile(
 _UNIT_SPELLINGS = {
     r"[\s.°]|degrees?|deg": "",
     r"^(μ|mc|micro)": "u",
+    r"^(u|m?)(?:illi)?grams?": r"\1g",
+    r"/(hr|hour)$": "/h",
+    r"/dose$": "",
+    r"^(iu|unit)/": "units/",
     r"^(y|yrs?|year|y/?o|years?-?old)$": "years",
     r"^(mo|month)$": "months",
     r"^(kgs|kilos?|kilograms?)$": "kg",
@@ -51,8 +56,8 @@ class Input(Value):
     name: str
     aliases: tuple[str, ...] = ()
     options: dict[str, tuple[str, ...]] = _YES_NO
-    units: dict[str, float] = {}
-    zero: dict[str, float] = {}
+    measure: str = ""
+    units: tuple[str, ...] = ()
     range: tuple[float, float] = (0, 0)
     bare: tuple[str, ...] = ()
     stands_for: str | None = None
@@ -81,21 +86,21 @@ class Input(Value):
         units = [u for u in self.units if _unit(u) == written] if written else list(self.bare)
         fitting = [u for u in units if self.range[0] <= self._convert(number, u) <= self.range[1]]
         if not units or len(fitting) > 1:
-            allowed = " or ".join(self.units)
+            allowed = " or ".join(self.units) if self.units[0] else ""
             raise Problem(
                 f"Give {self.name} "
                 + (f"in {allowed}, with its unit." if allowed else "as a plain number.")
             )
         if not fitting:
             unit = units[0]
-            low, high = (end / self.units[unit] + self.zero.get(unit, 0) for end in self.range)
+            low, high = (self.in_unit(end, unit) for end in self.range)
             valid = f"{float(f'{low:.3g}'):g} to {float(f'{high:.3g}'):g} {unit}".strip()
             raise Problem(
                 f"{self.name} is outside the valid range, {valid}. Check it and its unit."
             )
         unit = fitting[0]
         return Reading(
-            value=self._convert(number, unit), shown=f"{number:g} {unit}".strip(), unit=unit
+            value=self._convert(number, unit), shown=f"{number:.10g} {unit}".strip(), unit=unit
         )
 
     def _amount(self, text: str) -> tuple[float, str]:
@@ -110,9 +115,18 @@ class Input(Value):
             )
         return float(amount[1].replace(",", ".")), _unit(amount[2])
 
+    def in_unit(self, value: float, unit: str) -> float:
+        """A value in the measure's own unit, converted to this one."""
+        zero, factor = self._conversion(unit)
+        return value / factor + zero
+
     def _convert(self, number: float, unit: str) -> float:
+        zero, factor = self._conversion(unit)
         # Rounded so that 100.4 °F lands on a threshold of 38 °C, and not a hair above it.
-        return round((number - self.zero.get(unit, 0)) * self.units[unit], 6)
+        return round((number - zero) * factor, 6)
+
+    def _conversion(self, unit: str) -> tuple[float, float]:
+        return conversion(self.measure, unit) if self.measure and unit else (0, 1)
 
 
 def plain(name: str) -> str:
