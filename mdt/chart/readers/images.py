@@ -1,41 +1,87 @@
-"""Pictures for a model that can see, with nothing kept but their pixels."""
+"""Opens pictures, for OCR or for a model that can see, with nothing kept but their pixels."""
 
 import re
 from base64 import b64encode
+from collections.abc import Iterator
 from io import BytesIO
+from typing import TYPE_CHECKING
 
 from mdt.case.values import Problem
-from mdt.chart.readers.limits import MAX_PIXELS, check_limit, check_size
+from mdt.chart.readers import limits
 
-_SIGNATURE = re.compile(rb"\x89PNG\r\n|\xff\xd8\xff|GIF8[79]a|RIFF....WEBP", re.DOTALL)
-# Vision models scale a picture down to about this, and refuse a very large request.
-_LONGEST_SIDE = 2048
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+_FOR_MODELS = re.compile(rb"\x89PNG\r\n|\xff\xd8\xff|GIF8[79]a|RIFF....WEBP", re.DOTALL)
+_FROM_SCANNERS = re.compile(rb"II\*\0|MM\0\*|BM....\0\0\0\0", re.DOTALL)
+_FORMATS = ["PNG", "JPEG", "WEBP", "GIF", "TIFF", "BMP"]
+# Vision models and OCR scale a picture down to about this.
+LONGEST_SIDE = 2048
+# Its decoder holds several whole copies of the picture.
+_WEBP_PIXELS = limits.Limit(20_000_000, "pixels")
+_STRIP_ROWS = 64
+
+
+def is_picture(data: bytes) -> bool:
+    return bool(_FOR_MODELS.match(data) or _FROM_SCANNERS.match(data))
 
 
 def image_url(name: str, data: bytes) -> str | None:
     """A data URL, or None if the bytes are no PNG, JPEG, WebP or GIF, whatever the name says."""
-    if not _SIGNATURE.match(data):
+    if not _FOR_MODELS.match(data):
         return None
-    check_size(len(data))
+    limits.SIZE.check(len(data))
+    [picture] = pictures(data)
+    kind, saved = "jpeg" if data.startswith(b"\xff") else "png", BytesIO()
+    picture.save(saved, kind, quality=92)
+    return f"data:image/{kind};base64,{b64encode(saved.getvalue()).decode()}"
+
+
+def pictures(data: bytes) -> Iterator["Image"]:
+    """The picture, or each page of a TIFF: upright, and no larger than LONGEST_SIDE."""
     from PIL import Image, ImageOps
 
     try:
-        with Image.open(BytesIO(data), formats=["PNG", "JPEG", "WEBP", "GIF"]) as image:
-            check_limit(image.width * image.height, MAX_PIXELS, "pixels")
-            photo = image.format in ("JPEG", "MPO")
-            if not photo and getattr(image, "is_animated", False):
+        with Image.open(BytesIO(data), formats=_FORMATS) as image:
+            if image.format in ("PNG", "WEBP", "GIF") and getattr(image, "is_animated", False):
                 raise Problem("It is a moving image. Attach the frames that matter as stills.")
-            image.draft(None, (_LONGEST_SIDE, _LONGEST_SIDE))  # A JPEG can be decoded smaller.
-            pixels = ImageOps.exif_transpose(image)
-        if pixels.mode.startswith("I"):
-            # Converting a 16-bit radiograph directly would clip nearly all of it to white.
-            scale = 255 / max(pixels.convert("I").getextrema()[1], 255)  # type: ignore[operator]
-            pixels = pixels.convert("I").point(lambda level: level * scale)
-        pixels = pixels.convert("RGBA" if pixels.has_transparency_data else "RGB")
-        pixels.thumbnail((_LONGEST_SIDE, _LONGEST_SIDE))
-    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError):
+            pages = getattr(image, "n_frames", 1) if image.format == "TIFF" else 1
+            limits.OCR_PICTURES.check(pages)
+            for page in range(pages):
+                image.seek(page)
+                limit = _WEBP_PIXELS if image.format == "WEBP" else limits.PIXELS
+                limit.check(image.width * image.height)
+                small = _scaled_down(image)
+                small.info = {"exif": image.getexif().tobytes()}
+                ImageOps.exif_transpose(small, in_place=True)
+                small.info = {}
+                yield small
+    except (OSError, ValueError, SyntaxError, EOFError, Image.DecompressionBombError):
         raise Problem("The image is damaged or too large. Save a smaller copy.") from None
-    pixels.info.clear()
-    kind, saved = "jpeg" if photo else "png", BytesIO()
-    pixels.save(saved, kind, quality=92)
-    return f"data:image/{kind};base64,{b64encode(saved.getvalue()).decode()}"
+
+
+def _scaled_down(image: "Image") -> "Image":
+    """A small copy in RGB or RGBA, made in strips so that there is never a second large one."""
+    from PIL import Image
+
+    image.draft(None, (LONGEST_SIDE // 2, LONGEST_SIDE // 2))  # A JPEG can be decoded smaller.
+    image.load()
+    mode = "RGBA" if image.has_transparency_data else "RGB"
+    factor = max(max(image.size) // LONGEST_SIDE, 1)
+    small = Image.new(mode, (-(-image.width // factor), -(-image.height // factor)))
+    rows = _STRIP_ROWS * factor
+
+    def strips() -> Iterator["Image.Image"]:
+        for top in range(0, image.height, rows):
+            yield image.crop((0, top, image.width, min(top + rows, image.height)))
+
+    # Converting a 16-bit radiograph directly would clip nearly all of it to white.
+    is_deep = image.mode.startswith("I")
+    brightest = max(s.convert("I").getextrema()[1] for s in strips()) if is_deep else 255  # type: ignore[type-var]
+    scale = 255 / max(brightest, 255)  # type: ignore[operator, type-var]
+    for number, strip in enumerate(strips()):
+        if is_deep:
+            strip = strip.convert("I").point(lambda level: level * scale)
+        small.paste(strip.convert(mode).reduce(factor), (0, number * _STRIP_ROWS))
+    small.thumbnail((LONGEST_SIDE, LONGEST_SIDE))
+    return small

@@ -1,43 +1,37 @@
 """How large a record may be. Past a limit it is refused, never cut."""
 
-from collections.abc import Iterable
+from typing import NamedTuple
 
 from mdt.case.values import Problem
 
-MAX_BYTES = 10 * 1024 * 1024
-MAX_UNPACKED_BYTES = 30 * 1024 * 1024
-MAX_PAGES = 300
-MAX_PAGE_BYTES = 5 * 1024 * 1024
-# These take time whether or not they hold text. A browser's PDF has two steps for each letter.
-MAX_ELEMENTS = 1_000_000
-MAX_STEPS = 3_000_000
-MAX_CELLS = 1_000_000
-MAX_CHARACTERS = 1_000_000
-MAX_PIXELS = 64_000_000
+MB = 2**20
+MAX_BYTES = 10 * MB
 
 
-def check_limit(amount: int, limit: int, unit: str) -> None:
-    if amount > limit:
-        raise Problem(f"It has more than {limit:,} {unit}. Attach only the part that matters.")
+class Limit(NamedTuple):
+    most: int
+    unit: str
+    per_unit: int = 1
+
+    def check(self, amount: int) -> None:
+        """Raises a Problem that names this limit if the amount is past it."""
+        if amount > self.most * self.per_unit:
+            raise Problem(
+                f"It has more than {self.most:,} {self.unit}. Attach only the part that matters."
+            )
 
 
-def check_size(size: int, limit: int = MAX_BYTES, unit: str = "MB") -> None:
-    check_limit(_megabytes(size), _megabytes(limit), unit)
-
-
-def check_unpacked_size(size: int) -> None:
-    check_size(size, MAX_UNPACKED_BYTES, "MB once unpacked")
-
-
-def join_within_limit(lines: Iterable[str]) -> str:
-    """Join lines as a reader yields them, so that it stops as soon as there is too much."""
-    kept, length = [], -1
-    for line in lines:
-        kept.append(line)
-        length += len(line) + 1
-        check_limit(length, MAX_CHARACTERS, "characters of text")
-    return "\n".join(kept)
-
-
-def _megabytes(size: int) -> int:
-    return -(-size // 2**20)
+SIZE = Limit(MAX_BYTES // MB, "MB", MB)
+UNPACKED = Limit(30, "MB once unpacked", MB)
+CHARACTERS = Limit(1_000_000, "characters of text")
+PIXELS = Limit(64_000_000, "pixels")
+PAGES = Limit(300, "pages")
+PAGE_SIZE = Limit(5, "MB on one page", MB)
+PAGE_CHARACTERS = Limit(100_000, "characters on one page")
+OCR_PICTURES = Limit(20, "scanned pages or pictures")
+ATTACHMENTS = Limit(1000, "attachments")
+DEPTH = Limit(5, "levels of files inside files")
+# These take time whether or not they hold text.
+ELEMENTS = Limit(1_000_000, "elements of text and layout")
+CELLS = Limit(1_000_000, "cells")
+DRAWN = Limit(1_500_000, "drawing steps")

@@ -1,5 +1,6 @@
-"""A FHIR R4 record, reduced to what a panel needs. Name and address fields are never copied."""
+"""Reads FHIR, from DSTU2 to R5, as JSON or XML. Names, addresses and numbers are never copied."""
 
-from mdt.chart.readers.fhir.summary import fhir_lines
+from mdt.chart.readers.fhir.bundle import from_xml
+from mdt.chart.readers.fhir.resources import read_fhir
 
-__all__ = ["fhir_lines"]
+__all__ = ["from_xml", "read_fhir"]

@@ -1,59 +1,96 @@
 """The resources of one patient, and the references between them."""
 
-from mdt.case.values import Problem
-from mdt.chart.readers.fhir.values import Json, moment
+from typing import Any
+
+from lxml import etree
+
+from mdt.chart.readers.fhir.values import Json, each, text
+from mdt.chart.readers.markup import Element, tag
+from mdt.chart.readers.summary import refuse_several_patients
 
 
 class Bundle:
     def __init__(self, roots: list[Json]) -> None:
         self.resources: list[Json] = []
         self.has_more_pages = False
+        self.failed_requests = 0
         self._by_reference: dict[str, Json] = {}
+        self._containers: dict[int, Json] = {}
+        self._contained: dict[tuple[int, str], Json] = {}
         for root in roots:
             self._add(root, "")
-        if len(set(filter(None, map(self._patient_of, self.resources)))) > 1:
-            raise Problem("It holds more than one patient. Export this patient's record alone.")
-        self._panels = {
-            id(member): resource
-            for resource in self.resources
-            for link in resource.get("result", []) + resource.get("hasMember", [])
-            if (member := self.follow(resource, link))
-        }
+        refuse_several_patients(
+            self._patient_of(r) for r in self.resources if not self.container(r)
+        )
 
-    def follow(self, resource: Json, link: Json) -> Json:
+    def follow(self, resource: Json, link: Any) -> Json:
         """The resource that a reference names, or an empty one if it was not exported."""
         reference = _reference(link)
         if reference.startswith("#"):
-            contained = resource.get("contained", [])
-            return next((r for r in contained if r.get("id") == reference[1:]), {})
+            return self._contained.get(
+                (id(self.container(resource) or resource), reference[1:]), {}
+            )
         return self._by_reference.get(reference, {})
 
-    def taken_at(self, result: Json) -> str:
-        """A result may carry no date but its panel's, or its report's."""
-        panel = self._panels.get(id(result), {})
-        return moment(result) or moment(panel) or moment(self._panels.get(id(panel), {}))
+    def container(self, resource: Json) -> Json | None:
+        return self._containers.get(id(resource))
 
     def _add(self, resource: Json, url: str) -> None:
         if resource["resourceType"] == "Bundle":
-            relations = [link.get("relation") for link in resource.get("link", [])]
-            self.has_more_pages |= "next" in relations
-            for entry in resource.get("entry", []):
-                if entry.get("resource"):
-                    self._add(entry["resource"], entry.get("fullUrl", ""))
+            self.has_more_pages |= "next" in each(resource, "link.relation")
+            for entry in each(resource, "entry"):
+                self.failed_requests += text(entry, "response.status")[:1] in ("4", "5")
+                # In DSTU1 an entry's resource is its `content`.
+                for inner in each(entry, "resource", "content", "response.outcome"):
+                    self._add(inner, text(entry, "fullUrl"))
             return
-        self.resources += [resource, *resource.get("contained", [])]
-        for reference in filter(None, (url, f"{resource['resourceType']}/{resource.get('id')}")):
+        name = f"{resource['resourceType']}/{resource.get('id')}"
+        if "id" in resource and self._by_reference.get(name) == resource:
+            return  # Two searches found the same one.
+        self.resources.append(resource)
+        for inner in each(resource, "contained"):
+            self.resources.append(inner)
+            self._containers[id(inner)] = resource
+            self._contained[id(resource), text(inner, "id")] = inner
+        for reference in filter(None, (_reference({"reference": url}), name)):
             self._by_reference[reference] = resource
 
     def _patient_of(self, resource: Json) -> str:
-        link = resource.get("subject") or resource.get("patient")
-        if resource["resourceType"] != "Patient" and isinstance(link, dict):
-            resource = self.follow(resource, link)
-            if not resource and _reference(link).startswith("Patient/"):
+        if resource["resourceType"] == "Patient":
+            return text(resource, "id") or text(resource, "birthDate")
+        for link in each(resource, "subject", "patient"):
+            if (patient := self.follow(resource, link)).get("resourceType") == "Patient":
+                return "" if self.container(patient) else self._patient_of(patient)
+            if _reference(link).startswith("Patient/"):
                 return _reference(link).removeprefix("Patient/")
-        return str(resource.get("id", "")) if resource.get("resourceType") == "Patient" else ""
+        return ""
 
 
-def _reference(link: Json) -> str:
+def _reference(link: Any) -> str:
     """Type/id, whether it was written as that, as a full address or with a version."""
-    return "/".join(link.get("reference", "").partition("/_history")[0].split("/")[-2:])
+    address = text(link, "reference", "reference.reference", "url")
+    return "/".join(address.partition("/_history")[0].split("/")[-2:])
+
+
+def from_xml(resource: Element) -> Json:
+    """A resource in XML, as the same in JSON but for every element's being a list."""
+    return {"resourceType": tag(resource), **_elements(resource)}
+
+
+def _elements(parent: Element) -> Json:
+    node: Json = {"url": parent.get("url")} if parent.get("url") else {}
+    for child in filter(tag, parent):
+        value: Any = child.get("value")
+        if tag(child) == "div":
+            value = etree.tostring(child, encoding="unicode", with_tail=False)
+        elif len(child) and tag(child[0])[:1].isupper():
+            value = from_xml(child[0])
+        elif value is None:
+            value = _elements(child)
+        elif value in ("true", "false"):
+            value = value == "true"
+        if tag(child) == "id":
+            node["id"] = value
+        else:
+            node.setdefault(tag(child), []).append(value)
+    return node

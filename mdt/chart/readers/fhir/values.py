@@ -1,118 +1,144 @@
-"""FHIR R4 data types in words (hl7.org/fhir/R4/datatypes.html)."""
+"""FHIR's data types in words (hl7.org/fhir/datatypes.html).
 
+An element may be one value or a list, depending on the version and on whether it came as XML, so
+every element is read with `each` or `first`.
+"""
+
+import re
 from decimal import Decimal
 from typing import Any
 
+from mdt.chart.readers.document import joined, labelled
+from mdt.chart.readers.summary import code_words, shown_time, system_name
+
 Json = dict[str, Any]
 
+_TYPE = re.compile(
+    "Codeable(?:Concept|Reference)|Reference|DateTime|Date|Time|Instant|Period|Quantity|String"
+    "|Boolean|Coding|Code|Range|Age|Integer|Decimal|Ratio|Duration|Timing|SampledData|Markdown"
+    "|(?:Positive|Unsigned)Int|Annotation|Attachment|Dosage"
+)
 _PERIODS = {"s": "second", "min": "minute", "h": "hour", "d": "day", "wk": "week", "mo": "month"}
+_PERIODS |= {"a": "year"}
+_EVENTS = {"HS": "at bedtime", "MORN": "in the morning", "NOON": "at noon", "EVE": "in the evening"}
+_EVENTS |= {"NIGHT": "at night", "AC": "before meals", "PC": "after meals", "C": "with meals"}
 
 
-def joined(*parts: object, by: str = ", ") -> str:
-    return by.join(" ".join(str(part).split()) for part in parts if part)
+def each(node: Any, *paths: str) -> list[Any]:
+    """Every value at these dotted paths. `value[x]` stands for that element in any type."""
+    found = []
+    for path in paths:
+        values = [node]
+        for key in path.split("."):
+            inner = [v for value in values if isinstance(value, dict) for v in _at(value, key)]
+            values = [item for v in inner for item in (v if isinstance(v, list) else [v])]
+        found += [value for value in values if value is not None and value != ""]
+    return found
 
 
-def labelled(label: str, text: object) -> str:
-    return f"{label} {text}" if text else ""
+def _at(node: Json, key: str) -> list[Any]:
+    if not key.endswith("[x]"):
+        return [node.get(key)]
+    return [value for name, value in node.items() if is_choice(name, key[:-3])]
 
 
-def concept(value: Json | list[Json] | None) -> str:
-    if isinstance(value, list):
-        return joined(*map(concept, value))
-    value = value or {}
-    codings = value.get("coding", [])
-    names = [
-        value.get("text"),
-        *(coding.get(key) for key in ("display", "code") for coding in codings),
-    ]
-    return joined(next(filter(None, names), ""))
+def is_choice(key: str, name: str) -> bool:
+    """Whether the key is that name, alone or followed by a type."""
+    return key.startswith(name) and (key == name or bool(_TYPE.fullmatch(key, len(name))))
 
 
-def code(value: Json | str | None) -> str:
-    """A status, which is a bare code on some resources and a concept on others."""
-    if isinstance(value, str):
-        return value
-    codes = (coding.get("code") for coding in (value or {}).get("coding", []))
-    return str(next(filter(None, codes), concept(value))).lower()
+def first(node: Any, *paths: str) -> Any:
+    return next(iter(each(node, *paths)), None)
 
 
-def quantity(value: Json | None) -> str:
-    if not value or value.get("value") is None:
+def text(node: Any, *paths: str) -> str:
+    """The first plain value at these paths."""
+    return next((str(value) for value in each(node, *paths) if not isinstance(value, dict)), "")
+
+
+def codes(node: Any, *paths: str) -> set[str]:
+    """Statuses and the like, which are bare codes in some versions and concepts in others."""
+    found = set()
+    for value in each(node, *paths):
+        inner = each(value, "coding.code", "code") or each(value, "text", "coding.display")
+        found |= {str(code).lower() for code in (inner if isinstance(value, dict) else [value])}
+    return found
+
+
+def loinc(node: Json) -> str:
+    codings = each(node, "code.coding")
+    return next((text(c, "code") for c in codings if system_name(text(c, "system")) == "LOINC"), "")
+
+
+def concept(value: Json) -> str:
+    """A concept's or a coding's words, or else its codes."""
+    own, display = text(value, "text"), text(value, "coding.display", "display")
+    if own or display:
+        return joined(own or display)
+    codings = each(value, "coding") or [value]
+    return joined(*(code_words(text(c, "system"), text(c, "code")) for c in codings[:3]))
+
+
+def amount(value: Any) -> str:
+    """A number to six figures, which keep what an analyser reports and drop computed noise."""
+    if isinstance(value, float) and abs(value) < 1e5:
+        return f"{Decimal(f'{value:.6g}'):f}"
+    return "" if value is None else str(value)
+
+
+def quantity(value: Json) -> str:
+    if not (number := amount(first(value, "value"))):
         return ""
-    # Six figures keep what an analyser reports, and drop the noise of computed values.
-    number = value["value"]
-    if isinstance(number, float) and abs(number) < 1e5:
-        number = f"{Decimal(f'{number:.6g}'):f}"
-    return joined(
-        f"{value.get('comparator', '')}{number}", value.get("unit") or value.get("code"), by=" "
-    )
+    return joined(text(value, "comparator") + number, text(value, "unit", "units", "code"), by=" ")
 
 
 def span(value: Json) -> str:
-    low, high = quantity(value.get("low")), quantity(value.get("high"))
+    low, high = (quantity(first(value, end) or {}) for end in ("low", "high"))
     if low and high:
         return f"{low} to {high}"
-    return labelled("at least", low) or labelled("up to", high) or joined(value.get("text"))
+    return labelled("at least", low) or labelled("up to", high) or joined(text(value, "text"))
 
 
-def choice(node: Json, name: str) -> str:
-    """Whichever type an element such as value[x] has."""
-    for key, value in node.items():
-        match key.removeprefix(name) if key.startswith(name) else None:
-            case "Quantity" | "Age":
-                return quantity(value)
-            case "CodeableConcept":
-                return concept(value)
-            case "Range":
-                return span(value)
-            case "Ratio":
-                return joined(
-                    *(quantity(value.get(k)) for k in ("numerator", "denominator")), by=" / "
-                )
-            case "Boolean":
-                return "yes" if value else "no"
-            case "String" | "Integer" | "Time":
-                return joined(str(value))
-            case "DateTime" | "Instant":
-                return str(value)[:10]
-            case "Period":
-                return joined(
-                    value.get("start", "")[:10],
-                    labelled("until", value.get("end", "")[:10]),
-                    by=" ",
-                )
-            case "SampledData":
-                return "a waveform, not read"
-    return ""
+def period(value: Json) -> str:
+    start, end = text(value, "start")[:10], text(value, "end")[:10]
+    return start if start == end else joined(start, labelled("until", end), by=" ")
 
 
-def moment(resource: Json) -> str:
-    """When a result was taken, to the minute, in the time zone where it was recorded."""
-    period = resource.get("effectivePeriod", {})
-    times = [resource.get("effectiveDateTime"), resource.get("effectiveInstant")]
-    times += [period.get("start"), period.get("end"), resource.get("issued")]
-    return str(next(filter(None, times), ""))[:16].replace("T", " ")
+def plain(value: object) -> str:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    words = amount(value)
+    return words[:10] if re.fullmatch(r"\d{4}-\d\d-\d\dT[\d:.+Z-]+", words) else joined(words)
 
 
-def dosage(dose: Json) -> str:
-    """The written directions, with the structured ones: either may say more than the other."""
-    timing = dose.get("timing", {})
-    repeat = timing.get("repeat", {})
-    often = concept(timing.get("code"))
-    if "period" in repeat:
-        times = joined(repeat.get("frequency", 1), repeat.get("frequencyMax"), by="-")
-        period = joined(f"{float(repeat['period']):g}", repeat.get("periodMax"), by="-")
-        unit = _PERIODS.get(repeat.get("periodUnit"), "year")
-        every = unit if period == "1" else f"{period} {unit}s"
+def frequency(repeat: Json) -> str:
+    """How often, and for how long, from a Timing's `repeat`."""
+    often = ""
+    if length := amount(first(repeat, "period")):
+        times = joined(text(repeat, "frequency") or 1, text(repeat, "frequencyMax"), by="-")
+        length = joined(length, text(repeat, "periodMax"), by="-")
+        unit = text(repeat, "periodUnit", "periodUnits")
+        unit = _PERIODS.get(unit, unit)
+        every = unit if length == "1" else f"{length} {unit}s"
         often = f"{'once' if times == '1' else f'{times} times'} every {every}"
-    amounts = [choice(d, kind) for d in dose.get("doseAndRate", []) for kind in ("dose", "rate")]
-    reason = concept(dose.get("asNeededCodeableConcept"))
-    parts = [
-        *(f"dose {amount}" if amount.replace(".", "").isdigit() else amount for amount in amounts),
-        concept(dose.get("route")),
-        often,
-        *repeat.get("dayOfWeek", []),
-        "as needed" if dose.get("asNeededBoolean") else labelled("as needed for", reason),
-    ]
-    text = dose.get("text") or dose.get("patientInstruction", "")
-    return joined(text, *(part for part in parts if part.lower() not in text.lower()))
+    duration = joined(
+        text(repeat, "duration"), text(repeat, "durationUnit", "durationUnits"), by=" "
+    )
+    bounds = first(repeat, "bounds[x]") or {}
+    return joined(
+        often or labelled("times a period:", text(repeat, "frequency")),
+        *each(repeat, "dayOfWeek"),
+        *(f"at {shown_time(str(time))[:5]}" for time in each(repeat, "timeOfDay")),
+        *(_EVENTS.get(str(event), event) for event in each(repeat, "when")),
+        labelled("each over", duration),
+        labelled("for", quantity(bounds) or span(bounds)),
+        labelled("course", period(bounds)),
+        labelled("doses in all:", text(repeat, "count")),
+    )
+
+
+def label(key: str) -> str:
+    """An element's or an extension's name in words, without the name of its type."""
+    name = re.sub(rf"(?<=[a-z])(?!Date$|Time$)(?:{_TYPE.pattern})$", "", key[-200:])
+    name = re.sub(r"(?i)^(?:extension-|careconnect-|gpc-|mcode-|us-core-|ukcore-)+|-\d+$", "", name)
+    return re.sub(r"(?<=[a-z])(?=[A-Z])|[-_]", " ", name).lower().strip()
