@@ -83,7 +83,9 @@ def write_flow(out: Writer, pieces: Iterable[Piece], *, entries: bool = True) ->
     pieces = list(pieces)
     for kind, group in groupby((p for p in pieces if not isinstance(p, Hidden)), type):
         if kind is Run:
-            out.write(styled(p for p in group if isinstance(p, Run)).removesuffix("\n"))
+            text = styled(p for p in group if isinstance(p, Run))
+            if text := text.removeprefix("\n").removesuffix("\n"):
+                out.write(text)
             continue
         for piece in group:
             if isinstance(piece, Table):
@@ -164,7 +166,7 @@ def in_font(text: str, font: str) -> str:
 
 
 def _symbol(found: re.Match[str]) -> str:
-    """A letter of the private-use area, where the font's name does not tell which table is meant."""
+    """A letter of the private-use area, where the font's name does not say what is meant."""
     code = ord(found[0]) - 0xF000
     as_itself = chr(code) if code < 0x40 or code in b"\xb0\xb1" else "\ufffd"
     return _SYMBOL.get(code) or _WINGDINGS.get(code) or as_itself

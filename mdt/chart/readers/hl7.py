@@ -286,8 +286,9 @@ class _Reader:
             unit = joined(unit, segment.part(6, 2), by="^")
         flags = joined(*(_FLAGS.get(parts[0], parts[0]) for parts in segment.repeats(8)))
         remarks = joined(flags, labelled("reference", segment.text(7)))
+        found = joined(value or "no value", value and unit, remarks and f"({remarks})", by=" ")
         item.text = joined(
-            f"{name}: {joined(value or 'no value', value and unit, remarks and f'({remarks})', by=' ')}",
+            f"{name}: {found}",
             _RESULT_STATUS.get(segment.part(11)),
             shown_time(item.when) if item.when[:10] != report.when[:10] else "",
         )

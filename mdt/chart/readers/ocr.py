@@ -50,7 +50,7 @@ def read_picture(data: bytes, out: Writer) -> None:
         out.spend(limits.OCR_PICTURES)
         write_ocr(out, picture, "the picture")
     if not out.has_content:
-        raise Problem("OCR found no text in it. Describe it, or paste its report.")
+        raise Problem("It is a picture, and OCR found no text in it.")
 
 
 def write_ocr(out: Writer, picture: "Image", what: str) -> None:

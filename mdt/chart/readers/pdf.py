@@ -95,7 +95,7 @@ class Style(NamedTuple):
 
 
 class Letter(NamedTuple):
-    """A letter, placed as layout.py has it once the page is turned so that the letter is upright."""
+    """A letter, placed as in layout.py once the page is turned so that the letter is upright."""
 
     text: str
     left: float
@@ -196,7 +196,7 @@ def _write_pages(data: bytes, reader: PdfReader, out: Writer) -> None:
                 for gap in _Page(page, number, out, seen).write(notes):
                     gaps[gap].append(number)
             out.write()
-    if not out.has_content and (_SCAN in gaps or _PICTURE in gaps):
+    if not out.has_content and (seen or _SCAN in gaps or _PICTURE in gaps):
         advice = "Attach a clearer copy, or type it in." if ocr_installed() else NO_OCR
         raise Problem(f"It is a scan with no text. {advice}")
     for gap, pages in gaps.items():
@@ -326,7 +326,8 @@ class _Page:
             large = [Box.around([corner for box in large for corner in box.corners])]
         large = [box for box in large if box.sides[0] >= 8 and _OCR_LAYER not in self.gaps]
         if not has_text:
-            large, small = [self.bounds] if self._has_ink(self.bounds) else [], []
+            is_blank = not drawing.pictures and not self._has_ink(self.bounds)
+            large, small = [] if is_blank else [self.bounds], []
         elif drawing.curves > _CURVES_IN_A_DRAWING:
             self.gaps[_DRAWING] = None
         if small:

@@ -19,7 +19,7 @@ _PACKED = {".pdf", ".docx", ".xlsx"}
 _PROLOGUE = r"(?:\s++|<\?.*?\?>|<!--.*?-->)*+"
 _XML_ROOT = re.compile(rf"{_PROLOGUE}(?:<!DOCTYPE.*?>\s*)?<(?:\w+:)?([A-Z]\w*)(\s[^>]*)?>", re.S)
 _HTML_START = re.compile(
-    rf"{_PROLOGUE}<(?:!doctype html|html|head|body|meta|style|title|table|div|p|h[1-6]|ul|pre)[\s>]",
+    rf"{_PROLOGUE}<(?:!doctype html|html|head|body|meta|style|table|div|p|h[1-6]|ul|pre)[\s>]",
     re.I | re.S,
 )
 _HL7_START = re.compile(r"[\s\x0b]*(?:MSH|FHS|BHS)[^\w\s][^\w\s]{3,5}")
@@ -42,7 +42,7 @@ _REFUSED = {
 
 
 def read_document(name: str, data: bytes) -> Document:
-    """Reads a file. Raises Problem, which does not repeat the name, if nothing in it can be read."""
+    """Reads a file. Raises Problem, which does not repeat the name, if none of it can be read."""
     out = Writer(_read)
     _read(name, data, out)
     return out.document()

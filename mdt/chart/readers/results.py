@@ -40,7 +40,8 @@ _NUMBER = r"[-−]?(?:\d{1,9}(?:[.,]\d{1,20})?|\.\d{1,9})"
 _FLAG = r"(?:[*!+↑↓-]{1,3}|\(?(?:HH?|LL?|[ANC]|(?i:high|low|critical|normal))\)?)"
 _UNIT = r"(?:[x×*] ?)?10[\^*eE]?[\d³⁶⁹¹²]+/\w+|%|°? ?[CF]|/\w+|[a-zA-Zµμ\[][^\s]{0,20}"
 _RESULT = re.compile(
-    rf"(?:{_FLAG} |[*!])?(?:[<>≤≥]=? ?)?(?P<number>{_NUMBER})(?:\^\d)?(?: ?/ ?(?P<second>\d{{2,3}}))?"
+    rf"(?:{_FLAG} |[*!])?(?:[<>≤≥]=? ?)?(?P<number>{_NUMBER})(?:\^\d)?"
+    r"(?: ?/ ?(?P<second>\d{2,3}))?"
     rf"(?: ?{_FLAG})?(?: ?(?P<unit>{_UNIT}))??(?: {_FLAG})?"
 )
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"

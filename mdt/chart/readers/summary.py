@@ -1,4 +1,4 @@
-"""Sets a structured record (FHIR, CDA or HL7 v2) out under headings, with an entry for each item."""
+"""Sets a structured record (FHIR, CDA or HL7 v2) out under headings, with its entries."""
 
 import re
 import tomllib

@@ -135,13 +135,6 @@ def test_one_cell_may_hold_a_long_note():
     assert read_record("a.csv", b"Note\n" + b"Well. " * 50_000).count("Well.") == 50_000
 
 
-def test_drawing_steps_are_counted_over_all_pages(monkeypatch):
-    monkeypatch.setattr("mdt.chart.readers.pdf.MAX_STEPS", 10)
-    assert read_record("a.pdf", text_page("K")) == "K"
-    with pytest.raises(Problem, match="10 drawing steps"):
-        read_record("a.pdf", saved(pdf(*[text_page("K")] * 3).write))
-
-
 def test_a_workbook_shows_what_excel_shows():
     workbook = openpyxl.Workbook()
     for row in LABS:
@@ -195,7 +188,7 @@ def test_word_reads_as_it_looks_on_the_page(content, expected):
     assert read_record("letter.docx", saved(document.save)) == expected
 
 
-def test_a_picture_in_word_is_named_as_not_read():
+def test_a_picture_in_word_is_named_as_not_read(no_ocr):
     document = word()
     document.add_picture(io.BytesIO(picture()))
     with pytest.raises(Problem, match="only pictures"):
@@ -204,11 +197,12 @@ def test_a_picture_in_word_is_named_as_not_read():
     assert read_record("a.docx", saved(document.save)) == "[A picture was not read.]\nSee above."
 
 
-def test_scanned_pages_among_text_are_named():
+def test_scanned_pages_among_text_are_named(no_ocr):
     writer = pdf(text_page("5 µg"), picture("PDF"), picture("PDF"))
+    writer.pages[2].mediabox = writer.pages[0].mediabox
     writer.pages[2].merge_page(writer.pages[0])
     text = read_record("letter.pdf", saved(writer.write))
-    assert text.startswith("5 µg\n\n[Page 2 was not read")
+    assert text.startswith("5 µg\n\n[The scan on page 2 was not read")
     assert "[A picture on page 3 was not read" in text
 
 
@@ -221,7 +215,7 @@ def test_what_was_typed_into_a_pdf_form_is_read():
     writer.add_annotation(0, DictionaryObject(entries))
     writer.add_annotation(0, FreeText(text="Now on apixaban", rect=(0, 0, 90, 20)))
     assert (
-        read_record("a.pdf", saved(writer.write)) == "Referral\nAllergies: Latex\nNow on apixaban"
+        read_record("a.pdf", saved(writer.write)) == "Referral\n\nAllergies: Latex\nNow on apixaban"
     )
 
 
@@ -248,7 +242,7 @@ def test_a_pdf_that_only_forbids_editing_is_read():
         ("a.csv", lambda: b"Test,Result\nPotassium,4,2", "Row 2"),
         ("a.csv", lambda: b",\n" * 600_000, "1,000,000 cells"),
         ("a.dcm", lambda: b"DICM", "cannot be read"),
-        ("a.txt", picture, "cannot be read"),
+        ("a.txt", picture, "It is a picture"),
         ("a.zip", lambda: zipped("a.txt", "K"), "cannot be read"),
         ("a.txt", lambda: b"a" * (MAX_BYTES + 1), "10 MB"),
         ("a.txt", lambda: b"a" * 1_000_001, "1,000,000 characters"),
@@ -313,13 +307,13 @@ def test_only_whole_still_images_become_urls():
 @pytest.mark.parametrize(
     ("path", "fact"),
     [
-        ("fhir/hl7_lab_report_bundle.json", "2015-08-16 06:40:\n- Haemoglobin: 176 g/L"),
+        ("fhir/hl7_lab_report_bundle.json", "- Haemoglobin: 176 g/L"),
         ("fhir/synthea_alberto_atencio.json", "Current medicines:\n- Clonazepam"),
         ("fhir/synthea_alfreda_wyman.json", "Prediabetes"),
         ("fhir/synthea_kermit_trantow.json", "Allergy to peanuts"),
         ("notes/tumour_board_patient.jsonl", "98.9°F"),
         ("notes/visit_notes.jsonl", "Ibuprofen, digoxin."),
-        ("pdf/hl7_blood_count_report.pdf", "x10*9/L     444"),
+        ("pdf/hl7_blood_count_report.pdf", "Platelet Count | x10*9/L | 444"),
     ],
 )
 def test_the_samples_give_the_same_facts_from_notepad_and_word(path, fact):

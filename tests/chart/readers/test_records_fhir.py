@@ -73,7 +73,7 @@ def test_a_medicine_is_found_by_reference_with_its_dose(reference):
 
 
 def test_a_medicine_that_nothing_prescribes_is_not_dropped_silently():
-    assert "Not read: 1 medication" in read(PATIENT, resource("Medication", "Digoxin", id="m"))
+    assert "Medication: Digoxin" in read(PATIENT, resource("Medication", "Digoxin", id="m"))
 
 
 def test_an_allergy_keeps_its_reaction_and_a_refuted_one_says_so():
@@ -116,8 +116,8 @@ def test_a_single_resource_is_read():
 
 
 def test_what_was_left_out_is_named():
-    text = read(PATIENT, resource("DocumentReference"), link=[{"relation": "next"}])
-    assert "Not read: 1 document reference" in text
+    text = read(PATIENT, resource("Claim"), link=[{"relation": "next"}])
+    assert "1 claim" in text
     assert "other pages" in text
 
 
@@ -130,7 +130,7 @@ def test_what_was_left_out_is_named():
             "more than one patient",
         ),
         ([resource("OperationOutcome")], "holds no problems"),
-        ([resource("Condition", code="gout")], "damaged"),
+        ([{"id": "no type"}], "damaged"),
     ],
 )
 def test_an_export_that_would_mislead_is_refused(resources, reason):
