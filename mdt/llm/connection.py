@@ -13,6 +13,7 @@ from urllib.request import getproxies
 
 import httpx2
 
+from mdt.backoff import Backoff
 from mdt.case.values import Problem
 from mdt.llm import embedded, faults
 from mdt.llm.faults import Failure, SettingNames
@@ -20,6 +21,7 @@ from mdt.llm.providers import BROKE_OFF, OPENAI_URL, Complaint, complaint_in, ho
 from mdt.settings.models import ModelSettings
 
 CONNECT_TIMEOUT = 5
+BACKOFF = Backoff(first=0.5, longest=8)
 MAX_WAIT = 60
 """An endpoint that asks for a longer rest than this is left to the case's own later retry."""
 MAX_REPLY_BYTES = 20 * 1024 * 1024
@@ -71,7 +73,7 @@ class Connection:
                 passing = failure.abstention.cause == "unreachable" or (
                     failure.complaint is Complaint.SHARED_CONTEXT_FULL
                 )
-                wait = failure.wait or min(0.5 * 2**attempt, 8) * random.uniform(0.75, 1)
+                wait = failure.wait or BACKOFF.after(attempt + 1) * random.uniform(0.75, 1)
                 if not passing or attempt == self._retries or wait > MAX_WAIT:
                     raise
             await asyncio.sleep(wait)

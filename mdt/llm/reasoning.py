@@ -12,7 +12,8 @@ MAX_BROKEN_OBJECTS = 100
 _OPENS, _CLOSES = ("|".join(map(re.escape, side)) for side in zip(*REASONING_MARKERS, strict=True))
 _MARKER = re.compile(f"(?P<opens>{_OPENS})|(?P<closes>{_CLOSES})")
 _MARKER_OR_OBJECT = re.compile(rf"""{_MARKER.pattern}|\{{\s*(?:["']|\w+\s*:|\Z)""")
-_FENCE_OR_TOKEN = re.compile(r"```\w*|<[^<>\s]{1,30}>")
+_FENCE = re.compile(r"```\w*")
+_END_TOKEN = re.compile(r"<[^<>\s]{1,30}>")
 
 
 def final_object(text: str, fields: Collection[str]) -> dict[str, Any]:
@@ -45,7 +46,8 @@ def final_object(text: str, fields: Collection[str]) -> dict[str, Any]:
     if last is None:
         raise ValueError("it is not valid JSON")
     differ = any(data != last for _, _, data in found)
-    if differ and (_has_words(text[end:]) or not _has_words(text[begins:start])):
+    before, after = text[begins:start], _END_TOKEN.sub("", text[end:])
+    if differ and (_has_words(after) or not _has_words(before)):
         raise ValueError("it is not one valid JSON object")
     return last
 
@@ -62,4 +64,4 @@ def without_reasoning(text: str) -> str:
 
 
 def _has_words(text: str) -> bool:
-    return any(map(str.isalpha, _FENCE_OR_TOKEN.sub("", text)))
+    return any(map(str.isalpha, _FENCE.sub("", text)))

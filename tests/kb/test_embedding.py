@@ -1,16 +1,22 @@
+import asyncio
 import os
+import shutil
 
 import numpy as np
 import pytest
 from aiohttp import web
 from aiohttp.test_utils import TestServer
+from huggingface_hub import constants, hf_api
 
 from mdt.case.values import Problem
-from mdt.kb.embedding import EndpointEmbedder
+from mdt.kb import embedding
+from mdt.kb.embedding import MINILM, MINILM_FILES, EndpointEmbedder, LocalEmbedder
 from mdt.kb.memory import Memory
 from mdt.kb.shorthand import spelled_out
+from mdt.llm import hub
 from mdt.settings.models import ModelSettings
 from tests.kb.samples import HEADACHE, KNEE, WARD, WordCounts, ids, lesson, python
+from tests.standins.loopback import on_loopback
 
 
 class Endpoint:
@@ -65,6 +71,83 @@ async def test_a_long_case_is_sent_whole_in_pieces_that_fit(endpoint):
     assert max(map(len, batches)) == 32
     assert max(len(piece) for batch in batches for piece in batch) <= 500
     assert np.linalg.norm(vector) == pytest.approx(1)
+
+
+async def test_gemini_may_leave_out_the_first_index(endpoint):
+    rows = [{"index": 1, "embedding": [0, 1]}, {"embedding": [1, 0]}]
+    endpoint.scripted = [web.json_response({"data": rows})]
+
+    assert (await endpoint.embedder().embed(["a", "b"])).tolist() == [[1, 0], [0, 1]]
+
+
+async def test_an_endpoint_that_never_answers_is_given_up_on():
+    async def never(_request):
+        await asyncio.Event().wait()
+
+    async with on_loopback(web.post("/embeddings", never)) as url:
+        embedder = EndpointEmbedder(ModelSettings(model="bge", base_url=url, timeout=0.1))
+        with pytest.raises(Problem, match="in time"):
+            await embedder.embed([HEADACHE])
+
+
+@pytest.fixture
+async def silent_hub(monkeypatch, tmp_path):
+    """A hub that never answers, and an empty cache. Gives the requests that the hub has had."""
+    requests = []
+
+    async def never(request):
+        requests.append(request.path)
+        await asyncio.Event().wait()
+
+    async with on_loopback(web.route("*", "/{path:.*}", never)) as url:
+        monkeypatch.setattr(constants, "ENDPOINT", url)
+        monkeypatch.setattr(hf_api.api, "endpoint", url)
+        monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "hub"))
+        monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
+        monkeypatch.setattr(hub, "HUB_TIMEOUT", 0.5)
+        yield requests
+
+
+async def test_an_unreachable_hub_is_asked_once_however_many_cases_come(silent_hub):
+    embedder = LocalEmbedder()
+    impatient = asyncio.create_task(embedder.embed([KNEE]))
+    asyncio.get_running_loop().call_later(0.1, impatient.cancel)
+    for _ in range(2):
+        cases = (embedder.embed([HEADACHE]) for _ in range(50))
+        for problem in await asyncio.gather(*cases, return_exceptions=True):
+            assert "mdt doctor --download" in str(problem)
+
+    assert len(silent_hub) == 1
+
+
+async def test_a_later_try_at_the_hub_is_waited_for_by_nobody(silent_hub, monkeypatch):
+    monkeypatch.setattr(embedding, "DOWNLOAD_AGAIN", 0)
+    embedder = LocalEmbedder()
+    for timeout in (0.5, 3600, 3600):
+        monkeypatch.setattr(hub, "HUB_TIMEOUT", timeout)
+        with pytest.raises(Problem):
+            await embedder.embed([HEADACHE])
+    while len(silent_hub) < 2:
+        await asyncio.sleep(0.01)
+
+    assert len(silent_hub) == 2
+
+
+@pytest.fixture
+async def brought(minilm):
+    """The model's part of a cache on a machine with internet."""
+    await minilm.embed(["Fever"])
+    return hub.cached(MINILM, MINILM_FILES)
+
+
+async def test_a_copied_cache_serves_a_site_with_no_internet(brought, silent_hub, tmp_path):
+    embedder, repository = LocalEmbedder(), brought.parents[1]
+    with pytest.raises(Problem):
+        await embedder.embed([HEADACHE])
+    shutil.copytree(repository, tmp_path / "hub" / repository.name)
+
+    assert (await embedder.embed([HEADACHE])).shape == (1, 384)
+    assert len(silent_hub) == 1
 
 
 async def test_a_busy_endpoint_is_asked_again(endpoint):

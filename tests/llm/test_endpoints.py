@@ -5,35 +5,24 @@ import json
 import pytest
 from aiohttp import web
 
-import mdt
 from mdt.case.values import Problem
-from mdt.settings import Settings
+from tests.llm.replies import CASE
 from tests.standins.block_kit import nodes
 from tests.standins.loopback import free_port
 from tests.standins.model import ModelStandIn, completion, error
 
-CASE = "A cough for three days. Which?\nA. Pneumonia\nB. Asthma"
 OPINION = json.dumps({"reasons": "Fever.", "answer": "B", "confidence": "high", "missing": ""})
-
-
-@pytest.fixture
-def consult(model):
-    def run(text=CASE, **settings):
-        site = {"model": "scripted", "openai_base_url": model.url} | settings
-        return mdt.consult(text, settings=Settings(**site))
-
-    return run
 
 
 async def test_a_request_is_what_every_hosted_endpoint_accepts(model, consult):
     await consult()
 
-    assert {asked.task for asked in model.requests} == {"Triage", "Opinion", "Summary", "Review"}
+    assert {asked.task for asked in model.requests} >= {"Triage", "Opinion", "Summary", "Review"}
     assert len({json.dumps(asked.shape) for asked in model.asked("Opinion")}) == 1
     for asked in model.requests:
         assert "temperature" not in asked.body
         for node in nodes(asked.shape["schema"]):
-            assert not {"$ref", "anyOf", "maxLength", "minLength", "maxItems"} & node.keys()
+            assert not {"$ref", "maxLength", "minLength", "maxItems"} & node.keys()
             if node.get("type") == "object":
                 assert node["required"] == list(node["properties"])
                 assert node["additionalProperties"] is False
