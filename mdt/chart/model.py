@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import date, datetime, time, timedelta
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
 
 from mdt.case.values import Assertion, Entry, FactKind, now
 from mdt.chart import observations
@@ -121,7 +121,18 @@ class Chart:
         stated: Assertion | None = None,
     ) -> Fact:
         """A fact at these words, dated and asserted by their entry or by the text round them."""
-        entry = source.entry_at(start)
+        return self._fact(kind, code, source, start, end, source.entry_at(start), stated)
+
+    def _fact(
+        self,
+        kind: FactKind,
+        code: str,
+        source: Source,
+        start: int,
+        end: int,
+        entry: Entry | None,
+        stated: Assertion | None = None,
+    ) -> Fact:
         times = _entry_times(entry, source) if entry else None
         if times is None and source.dates.mentions:
             stamp = source.dates.trailing(end) or source.dates.covering(start, end)
@@ -206,14 +217,21 @@ class Chart:
         return None
 
     def _observations(self, source: Source) -> Iterator[Fact]:
-        coded = (observations.from_entry(e) for e in source.entries if e.kind == "observation")
-        prose = (r for r in _readings(source.dates.blanked) if not source.entry_at(r.end - 1))
+        coded = [
+            (reading, entry)
+            for entry in source.entries
+            if entry.kind == "observation" and (reading := observations.from_entry(entry))
+        ]
+        prose = [
+            (r, None) for r in _readings(source.dates.blanked) if not source.entry_at(r.end - 1)
+        ]
         following: Fact | None = None
-        for reading in sorted([*filter(None, coded), *prose], key=lambda r: -r.end):
+        # Entries can share their words, as in a table's row, so each reading keeps its own.
+        for reading, entry in sorted([*coded, *prose], key=lambda pair: -pair[0].end):
             kind: FactKind = "demographic" if reading.name == "age" else "observation"
-            fact = self.fact(kind, reading.name, source, reading.start, reading.end)
+            fact = self._fact(kind, reading.name, source, reading.start, reading.end, entry)
             fact = replace(fact, value=reading.value, unit=reading.unit)
-            if source.dates.trailing(fact.end):
+            if not entry and source.dates.trailing(fact.end):
                 following = fact
             elif following and _AND.fullmatch(source.text, fact.end, following.start):
                 if fact.code != following.code:  # "K 7.1 and eGFR 18 on 3 Jan"
@@ -226,7 +244,8 @@ class Chart:
         """The latest value, then each that may be as late."""
         newest: Fact | None = None
         older: list[Fact] = []
-        seen = set()
+        seen: dict[tuple[Source, datetime, int | None], Fact] = {}
+        plain = cache(lambda source: self._has_a_plain_value(source, facts))
         for fact in reversed(self.in_order(facts, way)):
             if newest and newest.times[way] - fact.times[way] > UNSETTLED:
                 break
@@ -234,25 +253,26 @@ class Chart:
                 continue
             said = observations.said_to_be_older(fact.source.text, fact.start, fact.end)
             if said and not (fact.dated or fact.stated):
-                if not newest and (said == "surely" or self._has_a_plainer(fact, facts)):
+                if not newest and (said == "surely" or plain(fact.source)):
                     older.append(fact)
                     continue
                 if newest:
                     continue
-            line = fact.source.text.rfind("\n", 0, fact.start) if fact.dated else None
-            if (place := (fact.source, fact.times[way], line)) in seen:
-                continue
-            seen.add(place)
-            if not newest or self._unsettled(newest, fact, way):
+            line = fact.source.dates.line(fact.start) if fact.dated else None
+            last = seen.setdefault((fact.source, fact.times[way], line), fact)
+            if last is not fact:
+                if last is newest and _timed_later(fact, last):
+                    yield fact
+            elif not newest or self._unsettled(newest, fact, way):
                 newest = newest or fact
                 yield fact
         if not newest:
             yield from older[:1]
 
-    def _has_a_plainer(self, fact: Fact, facts: list[Fact]) -> bool:
-        """Whether its source also gives a value that it does not put in the past."""
+    def _has_a_plain_value(self, source: Source, facts: list[Fact]) -> bool:
+        """Whether the source gives a value that it does not put in the past."""
         return any(
-            other.source is fact.source
+            other.source is source
             and other.assertion == "present"
             and not observations.said_to_be_older(other.source.text, other.start, other.end)
             for other in facts
@@ -348,6 +368,17 @@ def _entry_times(entry: Entry, source: Source) -> Times | None:
         )
         return moment, moment
     return None
+
+
+def _timed_later(first: Fact, second: Fact) -> bool:
+    """Whether the one written first has a time of day up to 12 hours after the other's.
+
+    The list may be newest first, or may run into the next day, so neither is surely the latest.
+    """
+    one, other = (fact.source.dates.clock(fact.start, fact.end) for fact in (first, second))
+    if one is None or other is None:
+        return False
+    return 0 < (one.hour - other.hour) * 60 + one.minute - other.minute <= 12 * 60
 
 
 def _reported_with(clearance: Fact, creatinine: Fact) -> bool:

@@ -11,8 +11,9 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from mdt.case.values import Entry
-from mdt.chart.assertion import assertion, fold
+from mdt.chart.assertion import fold
 from mdt.chart.numerals import Figures
+from mdt.chart.tables import Cell, Row, rows
 
 _NUMBER = r"(?P<number>\d{1,3}(?:,\d{3})+(?!\d)|\d{1,7}(?:[.,]\d{1,3})?|\.\d{1,3})(?!\d)"
 _VALUE = r"(?:[<>≤≥]=?[ ]?)?" + _NUMBER + r"(?:[ ]?(?:/|over)[ ]?(?P<second>\d{1,3})(?!\d))?"
@@ -36,34 +37,18 @@ def measures() -> dict[str, str]:
 def readings(text: str) -> list[Reading]:
     """Every value in the order written, whether current or not. A trend gives each of its steps."""
     figures = Figures(fold(text))
-    found = [each for read in (_labelled, _tabled, _unlabelled) for each in read(figures.text)]
+    found, prose, done = list(_listed(figures.text)), [], 0
+    for row in rows(figures.text):
+        if in_row := list(_tabled(figures.text, row)):
+            found += in_row
+            start, end = row[0][1].start, row[-1][1].end
+            prose += [figures.text[done:start], "_" * (end - start)]
+            done = end
+    rest = "".join(prose) + figures.text[done:]
+    found += [*_labelled(rest), *_unlabelled(rest)]
     found = [each for each in found if not _is_of_something_else(figures.text, each)]
     placed = (r._replace(start=figures.place(r.start), end=figures.place(r.end)) for r in found)
     return sorted(placed, key=lambda reading: reading.end)
-
-
-def latest(text: str) -> dict[str, Reading]:
-    """The patient's present value of each measure: not a baseline, a target or one since repeated.
-
-    Age is the first one given; of other measures it is the last.
-    """
-    present: dict[str, Reading] = {}
-    older: dict[str, Reading] = {}
-    found = readings(text)
-    ages = [reading for reading in found if reading.name == "age"]
-    for reading in [*ages, *(r for r in reversed(found) if r.name != "age")]:
-        if reading.name in present:
-            continue
-        meant = assertion(text, reading.start, reading.end, measured=True)
-        if meant == "present" and not _marked_older(text, reading):
-            present[reading.name] = reading
-        elif meant == "present" or (reading.name == "age" and meant == "past"):
-            older.setdefault(reading.name, reading)
-    return older | present
-
-
-def _marked_older(text: str, reading: Reading) -> bool:
-    return said_to_be_older(text, reading.start, reading.end) is not None
 
 
 def said_to_be_older(text: str, start: int, end: int) -> Literal["surely", "perhaps"] | None:
@@ -149,7 +134,9 @@ def _labelled(plain: str) -> Iterator[Reading]:
         found, start = _pattern("first", _VALUE).match(plain, label.end(), limit), label.start()
         if not found or _means_something_else(plain, label):
             continue
-        while found and (values := _values(name, plain, found, start, label.end())):
+        heading = _pattern("unit").search(plain, label.end(), found.start("number"))
+        unit = heading[1].replace(" ", "") if heading else ""
+        while found and (values := _values(name, plain, found, start, unit)):
             yield from values
             tries = (_pattern(step, _VALUE).match(plain, values[0].end, limit) for step in steps)
             step = next(filter(None, tries), None)
@@ -175,21 +162,51 @@ def _means_something_else(plain: str, label: re.Match[str]) -> bool:
     return bool(stain or _pattern("namesake").match(plain, at))
 
 
-def _tabled(plain: str) -> Iterator[Reading]:
-    """Tables with the labels across the top and a row for each time."""
-    names: list[str | None] = []
-    for line in re.finditer(r"[^\n]+", plain):
-        cells = list(re.finditer(r"(?:^|(?<=[\t|;]))[^\t|;]*", line[0]))
-        heads = [_labels().get(cell[0].split("(")[0].strip()) for cell in cells]
-        if sum(head is not None for head in heads) > 1 and not re.search(r"[\t|;] *\d", line[0]):
-            names = heads
-        elif len(cells) != len(names):
-            names = []
-        else:
-            for name, cell in zip(names, cells, strict=True):
-                start, end = line.start() + cell.start(), line.start() + cell.end()
-                if name and (found := _pattern("cell", _VALUE).match(plain, start, end)):
-                    yield from _values(name, plain, found, found.start("number"), start)
+def _tabled(plain: str, row: Row) -> Iterator[Reading]:
+    """The values of a row with a label over each, or with one label and a date over each."""
+    named = [(name, head, cell) for head, cell in row if (name := _measure_heading(head.text))]
+    timed = any(cell.is_date or _pattern("clock").fullmatch(cell.text) for _, cell in row)
+    if len(named) > 1 or (named and timed):
+        for name, head, cell in named:
+            yield from _in_cell(name, plain, cell, [head], cell.start)
+        return
+    label = row[0][1]
+    if name := _measure_heading(label.text):
+        beside = [label, *(cell for _, cell in row if not cell.is_number)]
+        by_date = any(head.is_date for head, _ in row)
+        for head, cell in row[1:]:
+            other = _pattern("other_column").search(head.text) or _pattern("limits").match(
+                cell.text
+            )
+            if (by_date and not other) or _pattern("current_column").fullmatch(head.text):
+                yield from _in_cell(name, plain, cell, beside, label.start)
+
+
+def _listed(plain: str) -> Iterator[Reading]:
+    """The values under a label that has a line to itself, each on a line led by a date."""
+    for found in _pattern("dated_list").finditer(plain):
+        if name := _measure_heading(found["label"]):
+            label = Cell(found["label"], *found.span("label"))
+            for item in _pattern("dated_item").finditer(plain, *found.span("items")):
+                yield from _in_cell(
+                    name, plain, Cell(item[1], *item.span(1)), [label], item.start(1)
+                )
+
+
+@lru_cache(maxsize=1024)
+def _measure_heading(text: str) -> str | None:
+    """The measure that a heading such as "Serum potassium (mmol/L)" names, and no more."""
+    words = _pattern("test_prefix").sub("", text.split("(")[0].strip(" *:"))
+    return _labels().get(words) or _labels().get(_pattern("unit").sub("", words).strip(" ,"))
+
+
+def _in_cell(name: str, plain: str, cell: Cell, beside: list[Cell], start: int) -> list[Reading]:
+    """A cell's value, in its own unit or else in one that a cell `beside` it gives."""
+    if not (found := _pattern("cell", _VALUE).match(plain, cell.start, cell.end)):
+        return []
+    written = (_pattern("unit").search(other.text) for other in beside)
+    units = (unit[1].replace(" ", "") for unit in written if unit)
+    return _values(name, plain, found, start, next((u for u in units if u in _units(name)), ""))
 
 
 def _unlabelled(plain: str) -> Iterator[Reading]:
@@ -202,20 +219,22 @@ def _unlabelled(plain: str) -> Iterator[Reading]:
                     yield Reading(name, value, measure["unit"], found.start(1), found.end())
 
 
-def _values(name: str, plain: str, found: re.Match[str], start: int, lead: int) -> list[Reading]:
-    """The reading that a number gives, or none if it is a dose, a duration or impossible."""
+def _values(name: str, plain: str, found: re.Match[str], start: int, unit: str) -> list[Reading]:
+    """The reading that a number gives, or none if it is a dose, a duration or impossible.
+
+    `unit` is any that stood before the number.
+    """
     if found["second"]:
         name = _data()["measures"][name].get("as_pair", name)
     measure, end = _data()["measures"][name], found.end()
     number = _number(found["number"], measure)
     units = _units(name)
     written = _pattern("unit").match(plain, end)
-    heading = _pattern("unit").search(plain, lead, found.start("number"))
-    if written and (unit := written[1].replace(" ", "")) in units:
-        end = written.end()
+    if written and written[1].replace(" ", "") in units:
+        unit, end = written[1].replace(" ", ""), written.end()
     elif _pattern("not_a_result").match(plain, end, found.endpos):
         return []
-    elif not (heading and (unit := heading[1].replace(" ", "")) in units):
+    elif unit not in units:
         guesses = (unit for below, unit in measure.get("guess", ()) if number < below)
         unit = next(guesses, fold(measure["unit"]))
     value = _converted(name, number, unit)

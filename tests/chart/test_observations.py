@@ -2,7 +2,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from mdt.chart.observations import latest, measures, readings
+from mdt.chart.model import Chart
+from mdt.chart.observations import measures, readings
+
+
+def latest(text):
+    chart = Chart.of_text(text)
+    return {name: facts[0] for name in measures() if (facts := chart.latest(name))}
 
 
 @pytest.mark.parametrize(
