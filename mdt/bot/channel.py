@@ -1,7 +1,8 @@
 """What a chat platform must do for the bot."""
 
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import datetime
 from typing import TYPE_CHECKING, Protocol
 
 from mdt.bot.card import Card
@@ -26,7 +27,7 @@ class ThreadGone(Undeliverable):
     """Someone deleted the thread, so none of its posts can be sent."""
 
     def __init__(self) -> None:
-        super().__init__("its thread was deleted")
+        super().__init__("Its thread was deleted")
 
 
 class Unavailable(Exception):
@@ -48,6 +49,10 @@ class Channel(Protocol):
     """Bytes of text that one message takes."""
     pace: float
     """Posts a second in one channel."""
+
+    @property
+    def edit_pace(self) -> float | None:
+        """Edits a second in the whole workspace, or None if each channel's go at `pace`."""
 
     async def post(self, place: Place, thread: str | None, key: str, what: Card | File) -> str: ...
 
@@ -83,3 +88,6 @@ class Platform:
     """Whether what `listen` opened is open now."""
     on_reconnect: list[Callable[[], None]] = field(default_factory=list)
     """Called when what `listen` opened is back after a gap."""
+    last_replies: Callable[[Place, datetime], Awaitable[Mapping[str, float]]] | None = None
+    """For each thread started in a channel since a time, by its root's ref: when its latest reply
+    was written, in seconds since the epoch."""

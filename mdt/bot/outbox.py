@@ -1,25 +1,51 @@
-"""Makes a thread show what its case says it should, at the platform's pace."""
+"""Makes a thread show the posts that it should, at the platform's pace.
+
+`Outbox.deliver` knows only a place and a list of posts. `Outbox.show` is its use for a case.
+"""
 
 import asyncio
 import logging
+import math
 import time
 import zlib
-from collections.abc import Callable, Collection, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from enum import Enum, IntEnum, auto
+from functools import partial
 
-from mdt.bot.card import Card
-from mdt.bot.cards import posts
-from mdt.bot.channel import Channel, File, ThreadGone, Unavailable, Undeliverable
-from mdt.bot.post import STATUS, Post
-from mdt.bot.rate_limiter import Backoff, RateLimiter
+from mdt.bot import cards
+from mdt.bot.card import Button, Card, Section, lines, note
+from mdt.bot.channel import Channel, File, Refused, ThreadGone, Unavailable, Undeliverable
+from mdt.bot.post import STATUS, Post, Priority
+from mdt.bot.rate_limiter import RateLimiter, Retries
 from mdt.case.state import Case
-from mdt.case.values import Place
+from mdt.case.values import Person, Place
 from mdt.store.case_index import CaseIndex
 from mdt.store.log import CaseNotFound, Log
 from mdt.store.posts import REF_TIMEOUT, Posts, Sent
+from mdt.tasks import stop
 
 logger = logging.getLogger(__name__)
+
+MAX_BACKLOG = 4
+"""Seconds of waiting posts in a channel, beyond which they go by priority and are folded."""
+MAX_FOLDED_SECTIONS, MAX_FOLDED_BUTTONS = 20, 10
+NOT_YET_POSTED = "(Waiting to be posted in the thread.)"
+HELD = "The bot keeps trying, and nothing is lost."
+GIVEN_UP = "What the team wrote is stored, and an administrator can export it."
+
+
+@dataclass(frozen=True)
+class Contents:
+    """What a thread should show, starting with its `STATUS` post. With none, it is erased."""
+
+    posts: Sequence[Post] = ()
+    owner: Person | None = None
+    """Who is told if a post cannot be sent."""
+    file: Callable[[str], Awaitable[File]] | None = None
+    """Makes the file for a post that is sent as one. Its name must end `-<tag>.docx`."""
+    version: int = 0
 
 
 @dataclass
@@ -30,174 +56,505 @@ class Outbox:
     channels: Mapping[str, Channel]
     on_thread_found: list[Callable[[Place, int], None]] = field(default_factory=list)
     """Told of a thread that was in the channel before we knew it, so its replies went unheard."""
-    _paces: dict[tuple[Place, bool], RateLimiter] = field(default_factory=dict)
-    _refused: set[tuple[int, str]] = field(default_factory=set)
-    """Posts whose last try met a rate limit, and so need not be looked for."""
+    _for_posts: dict[Place, RateLimiter] = field(default_factory=dict)
+    _for_edits: dict[Place | str, RateLimiter] = field(default_factory=dict)
 
     async def show(self, case_id: int, woken: asyncio.Event) -> None:
-        """Sends one difference at a time, looking again whenever the case changes."""
+        """Brings a case's thread up to date. `woken` is set whenever the case changes."""
         listed = await self.index.get(case_id)
         if not listed or not (channel := self.channels.get(listed.platform)):
             return
-        place, sent = listed.place, await self.sent.of(case_id)
-        case: Case | None = None
-        wanted: list[Post] | None = None
-        turns: dict[bool, float] = {}
-        backoff = Backoff()
-        while True:
-            if woken.is_set() or wanted is None:
-                woken.clear()
-                try:
-                    case = await self.log.load(case_id)
-                except CaseNotFound:
-                    case = None
-                wanted = posts(case, channel.room) if case else []
-            linked = [_linked(post, place, channel, sent) for post in wanted]
-            if not (post := next_post(linked, sent, backoff.passed) or next_post(linked, sent)):
-                await self.log.mark_shown(case_id, len(case.log) if case else 0)
-                return
-            is_new = post.key not in sent or sent[post.key].state == "sending"
-            pace = self._paces.setdefault((place, is_new), RateLimiter(channel.pace))
-            if not post.urgent and is_new not in turns:
-                turns[is_new] = pace.book()
-            turn = pace.when(None if post.urgent else turns[is_new])
-            if await _woken_before(max(turn, backoff.when(post.key)), woken):
-                continue
-            pace.jump() if post.urgent else turns.pop(is_new)
+
+        async def read() -> Contents:
             try:
-                await self._send(place, case_id, post, sent, case)
-                backoff.succeed(post.key)
-            except Unavailable as error:
-                # A limit on looking for a post, or any other failure, holds up no other thread.
-                if error.retry_after and (not is_new or (case_id, post.key) in self._refused):
-                    pace.close(error.retry_after)
-                wait = backoff.fail(post.key, error.retry_after)
-                logger.warning("case %s: %s; next try in %.1f s", case_id, error, wait)
+                case = await self.log.load(case_id)
+            except CaseNotFound:
+                return Contents()
+            posts = cards.posts(case, channel.room)
+            return Contents(posts, case.opened.by, partial(_record, case), len(case.log))
+
+        shown = await self.deliver(listed.place, case_id, read, woken)
+        await self.log.mark_shown(case_id, shown.version)
+
+    async def deliver(
+        self, place: Place, id: int, read: Callable[[], Awaitable[Contents]], woken: asyncio.Event
+    ) -> Contents:
+        """Sends, edits and removes posts until the thread shows what `read` gives; returns that.
+
+        It reads again whenever `woken` is set. What was sent is stored under `id`.
+        """
+        channel = self.channels[place.platform]
+        for_posts = self._for_posts.setdefault(place, RateLimiter(lambda: channel.pace))
+        for_edits = self._for_edits.setdefault(
+            place.platform if channel.edit_pace else place,
+            RateLimiter(lambda: channel.edit_pace or channel.pace),
+        )
+        thread = _Thread(self, place, id, await self.sent.of(id))
+        await _Delivery(thread, for_posts, for_edits).run(read, woken)
+        return thread.contents
 
     async def announce(self, place: Place, key: str, card: Card) -> None:
         """Posts a card that belongs to no case, at most once for its key. May raise Unavailable."""
-        sent = await self.sent.of(0, key)
-        if key not in sent or sent[key].state == "sending":
-            await self._send(place, 0, Post(key, card), sent, None)
-
-    @contextmanager
-    def _noting_refusal(self, case_id: int, key: str) -> Iterator[None]:
+        thread = _Thread(self, place, 0, await self.sent.of(0, key))
         try:
-            yield
-        except Unavailable as error:
-            if error.retry_after:
-                self._refused.add((case_id, key))
-            raise
-
-    async def _send(
-        self, place: Place, case_id: int, post: Post, sent: dict[str, Sent], case: Case | None
-    ) -> None:
-        async def save(state: Sent) -> None:
-            await self.sent.save(case_id, state, urgent=post.urgent or post.key == STATUS)
-            sent[state.key] = state
-
-        def found_late() -> None:
-            for listener in self.on_thread_found if post.key == STATUS else ():
-                listener(place, case_id)
-
-        channel, tag = self.channels[place.platform], f"{case_id}-{post.key}"
-        thread = sent[STATUS].ref if post.key != STATUS and STATUS in sent else None
-        before = sent.get(post.key) or Sent(post.key, "sending", time.time())
-        unknown = post.key in sent and (case_id, post.key) not in self._refused
-        self._refused.discard((case_id, post.key))
-        try:
-            if before.ref and post.card:
-                await save(replace(before, edition=""))  # Until it answers, it may show either.
-                await channel.edit(place, before.ref, post.card)
-                await save(replace(before, edition=post.edition))
-            elif before.ref:
-                await channel.remove(place, before.ref)
-                await save(replace(before, state="gone"))
-            elif unknown and (ref := await channel.find(place, thread, tag, before.at)):
-                await save(replace(before, state="sent", ref=ref))
-                found_late()
-            elif post.card:
-                await save(before := replace(before, edition=post.edition))
-                what = await _minutes(case, tag) if post.minutes and case else post.card
-                began = time.monotonic()
-                with self.sent.on_its_way(place), self._noting_refusal(case_id, post.key):
-                    ref = await channel.post(place, thread, tag, what)
-                    await save(replace(before, state="sent", ref=ref))
-                if time.monotonic() - began >= REF_TIMEOUT:
-                    found_late()
-            else:
-                await save(replace(before, state="gone"))
+            if thread.is_in_doubt(key):
+                await thread.look_for(key)
+            if key not in thread.sent:
+                await thread.send(Post(key, card))
         except Undeliverable as error:
-            logger.warning("case %s: gave up on %s: %s", case_id, post.key, error)
-            if isinstance(error, ThreadGone):
-                await save(replace(sent[STATUS], state="gone"))
-            # A post that cannot be edited stays on the books, so that erasure still tries it.
-            if before.ref and post.card:
-                await save(replace(before, edition=post.edition))
-            else:
-                await save(replace(before, state="stuck" if before.ref else "gone"))
+            logger.warning("gave up on %s: %s", key, error)
 
 
-@dataclass(frozen=True)
-class _Linked(Post):
-    @property
-    def edition(self) -> str:
-        links = [s.link for s in self.card.sections if s.post] if self.card else []
-        return super().edition + "".join(f" {zlib.crc32(link.encode())}" for link in links)
-
-
-def _linked(post: Post, place: Place, channel: Channel, sent: Mapping[str, Sent]) -> Post:
-    """The post with a link in each section that names another post, once that one is sent."""
-    if not post.card or not any(section.post for section in post.card.sections):
-        return post
-    sections = tuple(
-        replace(section, link=channel.link(place, ref, sent[STATUS].ref))
-        if section.post in sent and (ref := sent[section.post].ref)
-        else section
-        for section in post.card.sections
-    )
-    return _Linked(**vars(post) | {"card": replace(post.card, sections=sections)})
-
-
-async def _woken_before(moment: float, woken: asyncio.Event) -> bool:
-    if (wait := moment - time.monotonic()) <= 0:
-        return False
-    with suppress(TimeoutError):
-        async with asyncio.timeout(wait):
-            await woken.wait()
-    return True
-
-
-async def _minutes(case: Case, tag: str) -> File:
+async def _record(case: Case, tag: str) -> File:
     from mdt.bot.record import as_word
 
     return File(f"case-{tag}.docx", await asyncio.to_thread(as_word, case))
 
 
-def next_post(
-    wanted: list[Post], sent: Mapping[str, Sent], passed: Collection[str] = ()
-) -> Post | None:
-    """What is urgent; warnings on advice that is out; new posts, in order; edits; removals."""
-    root = sent.get(STATUS)
-    if wanted and root and root.state == "gone":
-        return None  # There is no thread, and its posts must not land in the open channel.
-    new, changed = [], []
-    for post in wanted:
-        known = sent.get(post.key)
-        if known.state == "sending" if known else not post.overtaken:
-            new.append(post)
-        elif known and known.state == "sent" and known.edition != post.edition:
-            changed.append(post)
-    if wanted and not (root and root.ref):
-        return replace(wanted[0], priority=min(post.priority for post in (wanted[0], *new)))
-    keys = {post.key for post in wanted}
-    unwanted = [
-        key
-        for key, known in sent.items()
-        if key not in keys and known.state in ("sent", "sending")
-        if not wanted or key.partition("+")[0] in keys
-    ]
-    removals = [Post(key, None) for key in sorted(unwanted, key=lambda key: key == STATUS)]
-    warnings = [post for post in changed if post.key != STATUS and post.card and post.card.banners]
-    queue = [post for post in (*warnings, *new, *changed, *removals) if post.key not in passed]
-    return min(queue, key=lambda post: not post.urgent, default=None)
+@dataclass
+class _Thread:
+    """One thread's calls to its platform. Each is stored so that a kill cannot repeat a post."""
+
+    outbox: Outbox
+    place: Place
+    id: int
+    sent: dict[str, Sent]
+    contents: Contents = field(default_factory=Contents)
+
+    @property
+    def channel(self) -> Channel:
+        return self.outbox.channels[self.place.platform]
+
+    @property
+    def root(self) -> str | None:
+        return self.sent[STATUS].ref if STATUS in self.sent else None
+
+    def is_in_doubt(self, key: str) -> bool:
+        return key in self.sent and self.sent[key].state == "sending"
+
+    def posts(self) -> list[Post]:
+        """Returns the contents as they are to be drawn: linked, and folded as they were sent."""
+        groups: dict[str, list[Post]] = {}
+        for post in self.contents.posts:
+            groups.setdefault(self._key_of(post.key), []).append(self._linked(post))
+        return [replace(fold(group), key=key) for key, group in groups.items()]
+
+    async def send(self, post: Post, folded: Iterable[str] = ()) -> None:
+        assert post.card
+        tag, make_file = self._tag(post.key), self.contents.file
+        what = await make_file(tag) if post.minutes and make_file else post.card
+        sending = Sent(post.key, "sending", time.time(), None, _edition(post), _marks(post))
+        members = [Sent(key, "folded", sending.at, into=post.key) for key in folded]
+        await self.save(sending, *members, urgent=post.urgent)
+        began = time.monotonic()
+        try:
+            with self.outbox.sent.on_its_way(self.place):
+                ref = await self.channel.post(self.place, self.root, tag, what)
+                await self.save(replace(sending, state="sent", ref=ref), urgent=post.urgent)
+        except (Unavailable, Undeliverable) as error:
+            if isinstance(error, Refused | Undeliverable) or error.retry_after:
+                await self.forget(post.key)  # It certainly did not arrive.
+            raise
+        if time.monotonic() - began >= REF_TIMEOUT:
+            self._found_late(post.key)
+
+    async def look_for(self, key: str) -> None:
+        """Settles a post whose result is unknown: it is then either sent or still to send."""
+        before = self.sent[key]
+        if ref := await self.channel.find(self.place, self.root, self._tag(key), before.at):
+            await self.save(replace(before, state="sent", ref=ref))
+            self._found_late(key)
+        else:
+            await self.forget(key)
+
+    async def edit(self, post: Post) -> None:
+        before = self.sent[post.key]
+        assert before.ref and post.card
+        await self.save(replace(before, edition=""))  # Until it answers, it may show either.
+        await self.channel.edit(self.place, before.ref, post.card)
+        await self.save(replace(before, edition=_edition(post), marks=_marks(post)))
+
+    async def remove(self, key: str) -> None:
+        before = self.sent[key]
+        assert before.ref
+        if not self.contents.posts:
+            await self.channel.remove(self.place, before.ref)
+            await self.save(replace(before, state="gone"))
+            return
+        # The text of a surplus part has moved to the other parts, so they are drawn again.
+        parts = [row for row in self.sent.values() if _whole(row.key) == _whole(key) and row.ref]
+        await self.save(*(replace(row, edition="") for row in parts))
+        await self.channel.remove(self.place, before.ref)
+        await self.forget(key)  # The card may grow again.
+
+    async def tell(self, words: str, alerts: Sequence[Post]) -> None:
+        """Tells the owner privately: once for each cause and alert, until the thread catches up."""
+        keys = [f"told {_mark(words)}", *(f"told {alert.key}" for alert in alerts)]
+        if not (owner := self.contents.owner) or all(key in self.sent for key in keys):
+            return
+        name = (self.contents.posts[0].card or Card()).notice
+        held = tuple(dict.fromkeys(alert.card.notice for alert in alerts if alert.card))
+        card = replace(note(f"{name}: {words}"), banners=held, notice=[*held, name][0])
+        with suppress(Unavailable, Undeliverable):  # It is tried again after the next failure.
+            await self.channel.tell(self.place, owner, card)
+            await self.save(*(Sent(key, "told", time.time()) for key in keys))
+
+    async def save(self, *rows: Sent, urgent: bool = False) -> None:
+        await self.outbox.sent.save(self.id, *rows, urgent=urgent or rows[0].key == STATUS)
+        self.sent.update({row.key: row for row in rows})
+
+    async def forget(self, *keys: str) -> None:
+        """Drops these rows, and those of any posts that were folded into them."""
+        if dropped := [row.key for row in self.sent.values() if {row.key, row.into} & {*keys}]:
+            await self.outbox.sent.forget(self.id, dropped)
+            for key in dropped:
+                del self.sent[key]
+
+    def link(self, key: str) -> str:
+        row = self.sent.get(self._key_of(key))
+        return self.channel.link(self.place, row.ref, self.root) if row and row.ref else ""
+
+    def _linked(self, post: Post) -> Post:
+        def linked(section: Section) -> Section:
+            if not section.post:
+                return section
+            if link := self.link(section.post):
+                return replace(section, link=link)
+            if any(p.key == section.post and not p.overtaken for p in self.contents.posts):
+                return replace(section, text=f"{section.text}\n{NOT_YET_POSTED}".strip(), live=True)
+            return section
+
+        if not post.card or not any(section.post for section in post.card.sections):
+            return post
+        return replace(post, card=replace(post.card, sections=(*map(linked, post.card.sections),)))
+
+    def _key_of(self, key: str) -> str:
+        """Returns the key of the message that shows this post."""
+        return self.sent[key].into or key if key in self.sent else key
+
+    def _tag(self, key: str) -> str:
+        return f"{self.id}-{key}"
+
+    def _found_late(self, key: str) -> None:
+        if key == STATUS:
+            for listener in self.outbox.on_thread_found:
+                listener(self.place, self.id)
+
+
+class _Verb(Enum):
+    SEND = auto()
+    EDIT = auto()
+    REMOVE = auto()
+
+
+class _EditRank(IntEnum):
+    """When edits queue, the lowest goes first."""
+
+    WARNING = 0
+    CONTROLS = 1
+    NEWS = 2
+    PROGRESS = 3
+    TIDYING = 4
+
+
+@dataclass(frozen=True)
+class _Job:
+    verb: _Verb
+    post: Post
+    rank: int
+    folded: tuple[str, ...] = ()
+    """The keys of the other posts that go out in this one."""
+
+    @property
+    def call(self) -> tuple[_Verb, str]:
+        return self.verb, self.post.key
+
+
+@dataclass
+class _Lane:
+    """New posts have one lane and changes have another, so that neither waits for the other."""
+
+    limiter: RateLimiter
+    queue: Callable[[], list[_Job]]
+    running: tuple[_Job, asyncio.Task[None]] | None = None
+
+
+class _Delivery:
+    """Chooses a thread's next call at the moment that it gets a turn, from its latest contents."""
+
+    def __init__(self, thread: _Thread, for_posts: RateLimiter, for_edits: RateLimiter) -> None:
+        self.thread = thread
+        self.posting, self.editing = _Lane(for_posts, self._new), _Lane(for_edits, self._changes)
+        self.retries = Retries()
+        self.given_up: set[tuple[_Verb, str]] = set()
+        """Calls that are not tried again until the thread next has something to deliver."""
+        self.nudged, self.telling = asyncio.Event(), asyncio.Lock()
+
+    async def run(self, read: Callable[[], Awaitable[Contents]], woken: asyncio.Event) -> None:
+        lanes, thread = (self.posting, self.editing), self.thread
+        watching: asyncio.Task[None] | None = None
+
+        async def watch() -> None:
+            await woken.wait()
+            self.nudged.set()
+
+        try:
+            while True:
+                if not watching or woken.is_set():
+                    woken.clear()
+                    await self._take(read)
+                if not watching or watching.done():
+                    watching = asyncio.create_task(watch())
+                self.nudged.clear()
+                waits = [wait for lane in lanes if (wait := self._advance(lane)) is not None]
+                if not waits:
+                    break
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(None if min(waits) == math.inf else min(waits)):
+                        await self.nudged.wait()
+        finally:
+            for lane in lanes:
+                lane.limiter.leave(self.nudged.set)
+            await stop(*filter(None, [watching]), *(x.running[1] for x in lanes if x.running))
+        if not any(verb is _Verb.SEND for verb, _ in self.given_up):
+            await thread.forget(*(row.key for row in thread.sent.values() if row.state == "told"))
+
+    async def _take(self, read: Callable[[], Awaitable[Contents]]) -> None:
+        known = {post.key for post in self.thread.contents.posts}
+        self.thread.contents = await read()
+        if any(post.urgent and post.key not in known for post in self.thread.contents.posts):
+            self.retries.hurry()
+
+    def _advance(self, lane: _Lane) -> float | None:
+        """Starts the lane's next job if it may. Returns how long to wait, or None if it is done."""
+        if lane.running:
+            if not lane.running[1].done():
+                return math.inf
+            lane.running[1].result()
+            lane.running = None
+        queue = [job for job in lane.queue() if job.call not in self.given_up]
+        job, passed = self._next(queue)
+        waiter, now = self.nudged.set, time.monotonic()
+        retry = min((self.retries.due(each.call) - now for each in passed), default=math.inf)
+        if not job or self.thread.is_in_doubt(job.post.key):  # Looking for a post takes no turn.
+            lane.limiter.leave(waiter)
+            if not job:
+                return retry if queue else None
+        else:
+            urgent = job.verb is _Verb.SEND and job.post.urgent
+            turns = sum(1 + len(each.folded) for each in queue)
+            if wait := lane.limiter.ask(waiter, job.rank, turns, urgent):
+                return min(wait, retry)
+        lane.running = job, asyncio.create_task(self._try(job, passed, lane.limiter))
+        lane.running[1].add_done_callback(lambda _: self.nudged.set())
+        return math.inf
+
+    def _next(self, queue: Iterable[_Job]) -> tuple[_Job | None, list[_Job]]:
+        """Returns the first job that is due, and those before it that wait to be tried again.
+
+        A post that has failed keeps its place, and so holds back the rest, until it is stuck.
+        """
+        passed: list[_Job] = []
+        for job in queue:
+            if self.retries.due(job.call) <= time.monotonic():
+                return job, passed
+            passed.append(job)
+            if job.verb is not _Verb.EDIT and job.call not in self.retries.stuck:
+                break
+        return None, passed
+
+    def _unsent(self) -> list[Post]:
+        thread, posts = self.thread, self.thread.posts()
+        return [
+            post
+            for post in (*self._warnings(posts), *posts)
+            if thread.is_in_doubt(post.key) or not (post.key in thread.sent or post.overtaken)
+        ]
+
+    def _new(self) -> list[_Job]:
+        """Returns the posts to send, in order."""
+        thread, unsent = self.thread, self._unsent()
+        if not unsent or (STATUS in thread.sent and thread.sent[STATUS].state == "gone"):
+            return []  # With no thread, its posts must not land in the open channel.
+        if not thread.root:
+            priority = min(Priority.REPLY, *(post.priority for post in unsent))
+            return [_Job(_Verb.SEND, replace(unsent[0], priority=priority), priority)]
+        if self.posting.limiter.backlog(self.nudged.set, len(unsent)) <= MAX_BACKLOG:
+            unsent.sort(key=lambda post: not post.urgent)
+            return [_Job(_Verb.SEND, post, post.priority) for post in unsent]
+        batches: list[list[Post]] = []
+        open_batches: dict[str, list[Post]] = {}
+        for post in sorted(unsent, key=lambda post: post.priority):
+            group = "" if post.minutes or thread.is_in_doubt(post.key) else post.group
+            batch = open_batches.get(group) if group else None
+            if batch and _fits(fold([*batch, post]), thread.channel.room):
+                batch.append(post)
+            else:
+                open_batches[group] = [post]
+                batches.append(open_batches[group])
+        return [
+            _Job(_Verb.SEND, fold(batch), batch[0].priority, tuple(p.key for p in batch[1:]))
+            for batch in batches
+        ]
+
+    def _warnings(self, posts: Iterable[Post]) -> Iterable[Post]:
+        """Yields a new post for each post whose new banners cannot be edited in."""
+        failed = self.given_up | self.retries.stuck
+        for post in posts:
+            if post.key == STATUS or not post.card or (_Verb.EDIT, post.key) not in failed:
+                continue
+            if banners := _new_banners(post, self.thread.sent[post.key]):
+                about = Section(
+                    "About an earlier post, which could not be edited",
+                    post.card.heading or post.card.title,
+                    self.thread.link(post.key),
+                )
+                card = Card(sections=(about,), banners=banners, notice=post.card.notice)
+                key = f"warning-{_mark(banners)}-on-{post.key}"
+                yield Post(key, replace(card, mention=post.card.mention), Priority.EMERGENCY_REPLY)
+
+    def _changes(self) -> list[_Job]:
+        """Returns the edits and then the removals."""
+        thread, posts = self.thread, self.thread.posts()
+        going_out = self.posting.running[0].post.key if self.posting.running else None
+        edits = [
+            _Job(_Verb.EDIT, post, self._rank(post, row))
+            for post in posts
+            if (row := thread.sent.get(post.key)) and row.state == "sent"
+            if row.edition != _edition(post)
+            # The post that it links to is a moment away, so one edit will do.
+            if post.card and not any(section.post == going_out for section in post.card.sections)
+        ]
+        keys = {post.key for post in posts}
+        unwanted = [
+            key
+            for key, row in thread.sent.items()
+            if key not in keys and row.state in ("sent", "sending") and not going_out
+            if not posts or _whole(key) in keys
+        ]
+        return sorted(edits, key=lambda job: job.rank) + [
+            _Job(_Verb.REMOVE, Post(key, None), _EditRank.TIDYING)
+            for key in sorted(unwanted, key=lambda key: key == STATUS)
+        ]
+
+    def _rank(self, post: Post, row: Sent) -> _EditRank:
+        assert post.card
+        if (_Verb.EDIT, post.key) in self.retries.stuck:
+            return _EditRank.TIDYING  # Or a dead channel could use up the workspace's edits.
+        if _new_banners(post, row):
+            prominent = post.key == STATUS or post.priority < Priority.DISCUSSION
+            return _EditRank.WARNING if prominent else _EditRank.NEWS
+        if any(section.post for section in post.card.sections):
+            return _EditRank.NEWS
+        if post.key == STATUS and _marks(post) != row.marks:
+            return _EditRank.CONTROLS
+        return _EditRank.PROGRESS
+
+    async def _try(self, job: _Job, passed: Sequence[_Job], limiter: RateLimiter) -> None:
+        thread, key = self.thread, job.post.key
+        looking = thread.is_in_doubt(key)
+        try:
+            if looking:
+                await thread.look_for(key)
+                if key not in thread.sent:
+                    return  # It is still to send, so its failures still count.
+            elif job.verb is _Verb.SEND:
+                await thread.send(job.post, job.folded)
+            elif job.verb is _Verb.EDIT:
+                await thread.edit(job.post)
+            else:
+                await thread.remove(key)
+            self.retries.succeed(job.call)
+        except Unavailable as error:
+            logger.warning("case %s: %s is held: %s", thread.id, key, error)
+            refused = isinstance(error, Refused)
+            if not error.retry_after or refused:
+                self.retries.fail(job.call, [each.call for each in passed], refused)
+            elif looking:  # A limit on reading holds up no other thread.
+                self.retries.put_off(job.call, error.retry_after)
+            else:
+                limiter.close(error.retry_after)
+            if job.call in self.retries.stuck and (refused or job.verb is _Verb.SEND):
+                await self._tell(error if refused else "The platform keeps failing", HELD)
+        except Undeliverable as error:
+            logger.warning("case %s: gave up on %s: %s", thread.id, key, error)
+            self.given_up.add(job.call)
+            if job.verb is _Verb.SEND:
+                await self._tell(error, GIVEN_UP)
+            if job.verb is _Verb.REMOVE:
+                await thread.save(replace(thread.sent[key], state="gone" if looking else "stuck"))
+            if isinstance(error, ThreadGone) and thread.root:
+                await thread.save(replace(thread.sent[STATUS], state="gone"))
+
+    async def _tell(self, cause: Exception | str, then: str) -> None:
+        words = f"a post has not reached the channel. {str(cause).rstrip('.')}. {then}"
+        async with self.telling:
+            await self.thread.tell(words, [post for post in self._unsent() if post.urgent])
+
+
+def fold(posts: Sequence[Post]) -> Post:
+    """Returns the posts as one, under the first one's key, with each speaker named."""
+    if len(posts) == 1:
+        return posts[0]
+    parts = [post.card for post in posts if post.card]
+    sections: list[Section] = []
+    banners: dict[str, list[str]] = {}
+    buttons: dict[Button, list[str]] = {}
+    for card in parts:
+        speaker = card.persona.title if card.persona else card.byline or card.title
+        if card.heading or card.title:
+            sections.append(Section(card.heading, card.title))
+        sections += card.sections
+        for banner in card.banners:
+            banners.setdefault(banner, []).append(speaker)
+        for button in card.buttons:
+            buttons.setdefault(button, []).append(speaker)
+
+    def naming(text: str, speakers: list[str]) -> str:
+        names = ", ".join(filter(None, speakers))
+        return f"{text} ({names})" if names and len(speakers) < len(parts) else text
+
+    card = Card(
+        sections=tuple(sections),
+        banners=tuple(naming(*banner) for banner in banners.items()),
+        footer=lines(dict.fromkeys(card.footer for card in parts if card.footer)),
+        buttons=tuple(replace(b, label=naming(b.label, names)) for b, names in buttons.items()),
+        notice=parts[0].notice,
+        mention=next((card.mention for card in parts if card.mention), None),
+        broadcast=any(card.broadcast for card in parts),
+    )
+    return replace(posts[0], card=card)
+
+
+def _fits(post: Post, room: int) -> bool:
+    """A quarter of the room is kept for banners that are edited in later."""
+    card = post.card or Card()
+    return (
+        len(str(card).encode()) <= room * 3 // 4
+        and len(card.sections) <= MAX_FOLDED_SECTIONS
+        and len(card.buttons) <= MAX_FOLDED_BUTTONS
+    )
+
+
+def _whole(key: str) -> str:
+    """Returns the key of the card that this is a part of."""
+    return key.partition("+")[0]
+
+
+def _edition(post: Post) -> str:
+    links = [s.link for s in post.card.sections if s.post and s.link] if post.card else []
+    return f"{post.edition}-{_mark(links)}" if links else post.edition
+
+
+def _marks(post: Post) -> frozenset[str]:
+    card = post.card or Card()
+    return frozenset(map(_mark, [*card.banners, *(button.action for button in card.buttons)]))
+
+
+def _new_banners(post: Post, row: Sent) -> tuple[str, ...]:
+    return tuple(b for b in (post.card or Card()).banners if _mark(b) not in row.marks)
+
+
+def _mark(value: object) -> str:
+    """Returns a short checksum, which can be stored where clinical text must not be."""
+    return f"{zlib.crc32(ascii(value).encode()):x}"

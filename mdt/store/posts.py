@@ -1,12 +1,12 @@
 """What has been sent to a thread, so that nothing is missed or sent twice."""
 
 import asyncio
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
-from sqlalchemy import delete, insert, select
+from sqlalchemy import ColumnElement, Delete, Row, delete, insert, select
 
 from mdt.case.values import Place
 from mdt.store.claims import Claims
@@ -20,16 +20,42 @@ REF_TIMEOUT = 1
 
 @dataclass(frozen=True)
 class Sent:
-    """`sending` is written before a send, so finding it later means that the result is unknown.
+    """What became of one post.
 
-    `gone` is a post that was removed or can never be sent; `stuck`, one that we could not remove.
+    - `sending` is written before a send, so finding it later means that the result is unknown.
+    - `folded` went out inside another post, and shares its fate.
+    - `gone` was removed or can never be sent; `stuck` could not be removed.
+    - `told` is no post: it records that someone was told privately of a failure.
     """
 
     key: str
-    state: Literal["sending", "sent", "gone", "stuck"]
+    state: Literal["sending", "sent", "folded", "gone", "stuck", "told"]
     at: float
     ref: str | None = None
     edition: str = ""
+    marks: frozenset[str] = frozenset()
+    """Checksums of the banners and buttons that it is known to show."""
+    into: str = ""
+    """The key of the post that it was folded into."""
+
+
+def _columns(sent: Sent) -> dict[str, object]:
+    """The `edition` column also holds the marks or, for a folded post, where it went."""
+    edition = sent.into or " ".join([sent.edition, *sorted(sent.marks)])
+    return {
+        "key": sent.key,
+        "state": sent.state,
+        "at": sent.at,
+        "ref": sent.ref,
+        "edition": edition,
+    }
+
+
+def _sent(row: Row[*tuple[Any, ...]]) -> Sent:
+    if row.state == "folded":
+        return Sent(row.key, row.state, row.at, into=row.edition)
+    edition, *marks = row.edition.split(" ")
+    return Sent(row.key, row.state, row.at, row.ref, edition, frozenset(marks))
 
 
 @dataclass(frozen=True)
@@ -39,20 +65,33 @@ class Posts:
     _on_their_way: dict[asyncio.Future[None], Place] = field(default_factory=dict)
 
     async def of(self, case_id: int, key: str | None = None) -> dict[str, Sent]:
-        columns = [posts.c[name] for name in Sent.__dataclass_fields__]
-        query = select(*columns).where(posts.c.case_id == case_id)
+        query = select(posts).where(posts.c.case_id == case_id)
         rows = await self.database.read(query.where(posts.c.key == key) if key else query)
-        return {row.key: Sent(*row) for row in rows}
+        return {row.key: _sent(row) for row in rows}
 
-    async def save(self, case_id: int, sent: Sent, urgent: bool = False) -> None:
-        """Raises ClaimLost, and so stops a send, if another `mdt serve` has taken over."""
+    async def save(self, case_id: int, *sent: Sent, urgent: bool = False) -> None:
+        """Stores all the rows or none.
+
+        Raises ClaimLost, and so stops a send, if another `mdt serve` has taken over.
+        """
         async with self.database.write(case_id, background=not urgent) as sql:
-            if sent.state == "sending":
+            if any(row.state == "sending" for row in sent):
                 await self.claims.confirm(sql, SITE)
-            await sql.execute(
-                delete(posts).where(posts.c.case_id == case_id, posts.c.key == sent.key)
-            )
-            await sql.execute(insert(posts), {"case_id": case_id, **vars(sent)})
+            await sql.execute(_deleting(case_id, [row.key for row in sent]))
+            await sql.execute(insert(posts), [{"case_id": case_id} | _columns(row) for row in sent])
+
+    async def forget(self, case_id: int, keys: Collection[str]) -> None:
+        async with self.database.write(case_id) as sql:
+            await sql.execute(_deleting(case_id, keys))
+
+    async def may_be_known(self, place: Place, ref: str, key: str) -> bool:
+        """Whether a message that `find` misses is an announcement, or a `key` post is in doubt."""
+        here = select(cases.c.id).where(_in(place))
+        in_doubt = (posts.c.state == "sending") & posts.c.case_id.in_(here)
+        for condition in (posts.c.ref == ref, in_doubt & (posts.c.key == key)):
+            if await self.database.read(select(posts.c.key).where(condition).limit(1)):
+                return True
+        return False
 
     @contextmanager
     def on_its_way(self, place: Place) -> Iterator[None]:
@@ -77,7 +116,14 @@ class Posts:
         query = (
             select(posts.c.case_id, posts.c.key)
             .join(cases, cases.c.id == posts.c.case_id)
-            .where(posts.c.ref == ref)
-            .where(cases.c.platform == place.platform, cases.c.channel == place.channel)
+            .where(posts.c.ref == ref, _in(place))
         )
         return next(((id, key) for id, key in await self.database.read(query)), None)
+
+
+def _in(place: Place) -> ColumnElement[bool]:
+    return (cases.c.platform == place.platform) & (cases.c.channel == place.channel)
+
+
+def _deleting(case_id: int, keys: Collection[str]) -> Delete:
+    return delete(posts).where(posts.c.case_id == case_id, posts.c.key.in_(keys))

@@ -253,7 +253,7 @@ async def test_mending_a_typo_in_a_mention_does_not_give_its_order_again(slack):
     thread, _ = await slack.open_paused("Summary")
     before = slack.chat.api.messages[WARD][await thread.say("@MDT potasium 4.2")]
     await thread.say("@MDT stop")
-    after = before | {"text": "<@UMDT> potassium 4.2"}
+    after = before | {"text": "<@UMDT> potassium 4.2", "blocks": []}
     change = {"type": "message", "subtype": "message_changed", "ts": slack.chat.api.stamp()}
     await slack.chat.event(change | {"channel": WARD, "previous_message": before, "message": after})
     await thread.settle()
@@ -279,7 +279,9 @@ async def test_a_thread_deleted_before_its_first_reply_leaves_nothing_in_the_cha
     await slack.settle()
 
     assert not api.messages[WARD]
-    assert [method for method, _ in api.calls].count("chat.postMessage") == 2
+    posted = [sent["channel"] for method, sent in api.calls if method == "chat.postMessage"]
+    assert posted == [WARD, WARD, DR_OKAFOR.id]
+    assert "may be an emergency" in slack.chat.told(DR_OKAFOR)
     assert (await slack.app.log.load(1)).status == "agreed"
 
 

@@ -23,10 +23,16 @@ class SlackStandIn:
 
     def __init__(self, posts_per_second=1000):
         self.posts_per_second = posts_per_second
+        self.updates_per_second = 1000
+        """For the whole workspace. Slack's own rates are 1 post a second and 50 edits a minute."""
+        self.latency, self.trigger_seconds = 0, 60
+        """Slack's own triggers live 3 s, which a busy test machine could not always meet."""
+        self.enterprise = None
         self.fault = lambda method, arguments: None
         self.users, self.channels, self.groups = {}, {}, {}
         self.messages = defaultdict(dict)
-        self.files, self.triggers, self.views, self.homes = {}, set(), {}, {}
+        self.files, self.triggers, self.views, self.homes = {}, {}, {}, {}
+        self.file_details = {}
         self.calls, self.whispers, self.updated = [], [], {}
         self.throttled = 0
         self.socket, self.acks = None, {}
@@ -48,14 +54,18 @@ class SlackStandIn:
         self._last = max(self._last + 1, int(time.time() * 1e6))
         return f"{self._last // 10**6}.{self._last % 10**6:06}"
 
-    def add_file(self, name, data):
+    def add_file(self, name, data, **details):
         id = f"F{next(self._serial)}"
         self.files[id] = data
-        return {"id": id, "name": name, "url_private": f"{self.root}/files/{id}"}
+        self.file_details[id] = {"id": id, "name": name, "url_private": f"{self.root}/files/{id}"}
+        self.file_details[id] |= details
+        return self.file_details[id]
 
     def add_message(self, channel, **fields):
         message = {"type": "message", "ts": self.stamp()}
         message |= {name: value for name, value in fields.items() if value}
+        if author := self.messages[channel].get(message.get("thread_ts"), {}).get("user"):
+            message["parent_user_id"] = author
         self.messages[channel][message["ts"]] = message
         return message
 
@@ -64,6 +74,8 @@ class SlackStandIn:
         is_json = request.content_type == "application/json" and request.can_read_body
         arguments = {**request.query, **(await (request.json() if is_json else request.post()))}
         self.calls.append((method, arguments))
+        if self.latency:
+            await asyncio.sleep(self.latency)
         fault = self.fault(method, arguments) or self._throttle(method, arguments)
         if fault in (429, 500):
             body = {"ok": False, "error": "ratelimited" if fault == 429 else "internal_error"}
@@ -80,9 +92,13 @@ class SlackStandIn:
         return web.Response(status=504) if fault == "lost" else web.json_response(result)
 
     def _throttle(self, method, arguments):
-        if method != "chat.postMessage":
+        if method == "chat.postMessage":
+            channel, gap = arguments["channel"], 1 / self.posts_per_second
+        elif method == "chat.update":
+            channel, gap = TEAM, 1 / self.updates_per_second
+        else:
             return None
-        now, channel, gap = time.monotonic(), arguments["channel"], 1 / self.posts_per_second
+        now = time.monotonic()
         if self._busy_until[channel] - now > (BURST - 1) * gap:
             self.throttled += 1
             return 429
@@ -110,6 +126,8 @@ class SlackStandIn:
 
     def _channel(self, channel, writing=False):
         info = self.channels.get(channel) or _refuse("channel_not_found")
+        if info.get("is_private") and not info["is_member"]:
+            raise Refused("channel_not_found")
         if writing and (not info["is_member"] or info.get("is_archived")):
             raise Refused("is_archived" if info["is_member"] else "not_in_channel")
         return info
@@ -118,7 +136,8 @@ class SlackStandIn:
         return self.messages[channel].get(ts) or _refuse("message_not_found")
 
     def auth_test(self):
-        return {"user_id": BOT, "bot_id": BOT_ID, "team_id": TEAM, "url": f"{self.root}/"}
+        grid = {"enterprise_id": self.enterprise} if self.enterprise else {}
+        return {"user_id": BOT, "bot_id": BOT_ID, "team_id": TEAM, "url": f"{self.root}/"} | grid
 
     def apps_connections_open(self, **_):
         return {"url": self.root.replace("http", "ws") + "/socket"}
@@ -140,10 +159,13 @@ class SlackStandIn:
         return _page("members", self._channel(channel)["members"], **paging)
 
     def conversations_history(self, channel, oldest=0, **paging):
-        roots = (m for m in reversed(self.messages[channel].values()) if "thread_ts" not in m)
+        messages = self.messages[channel].values()
+        latest = {m["thread_ts"]: {"latest_reply": m["ts"]} for m in messages if "thread_ts" in m}
+        roots = (m | latest.get(m["ts"], {}) for m in reversed(messages) if "thread_ts" not in m)
         return _page("messages", [m for m in roots if float(m["ts"]) > float(oldest)], **paging)
 
     def conversations_replies(self, channel, ts, oldest=0, **paging):
+        self._channel(channel)
         replies = [m for m in self.messages[channel].values() if m.get("thread_ts") == ts]
         tombstone = replies and {"subtype": "tombstone", "ts": ts, "thread_ts": ts}
         root = self.messages[channel].get(ts) or tombstone or _refuse("thread_not_found")
@@ -165,6 +187,7 @@ class SlackStandIn:
         if kept["thread_ts"] not in self.messages[channel] and kept["thread_ts"] not in roots:
             del kept["thread_ts"]
         message = self.add_message(channel, blocks=blocks, bot_id=BOT_ID, **kept, **author)
+        message["began_as"] = blocks[0].get("block_id")  # For tests: an edit drops it.
         return {"ts": message["ts"], "message": message}
 
     def chat_postEphemeral(self, channel, user, blocks, **_):
@@ -177,19 +200,30 @@ class SlackStandIn:
         check(blocks)
         if len(text) > 4000:
             raise Refused("msg_too_long")
-        self._message(channel, ts).update(text=text, blocks=blocks)
+        message = self._message(channel, ts)
+        message.update(text=text, blocks=blocks)
+        for custom in ("username", "icon_emoji"):  # node-slack-sdk#944
+            message.pop(custom, None)
 
     def chat_delete(self, channel, ts):
-        if self._message(channel, ts).get("username"):  # The stricter reading of Slack's docs.
+        if self._message(channel, ts).get("user") != BOT:  # A persona's: by the stricter reading.
             raise Refused("cant_delete_message")
         del self.messages[channel][ts]
 
     def reactions_add(self, channel, timestamp, name):
-        self._message(channel, timestamp).setdefault("reactions", []).append({"name": name})
+        self.react(self._message(channel, timestamp), BOT, name)
+
+    def react(self, message, user, name, added=True):
+        given = {reaction["name"]: reaction["users"] for reaction in message.get("reactions", ())}
+        others = [other for other in given.get(name, ()) if other != user]
+        given[name] = [*others, user] if added else others
+        message["reactions"] = [{"name": n, "users": users} for n, users in given.items() if users]
 
     def views_open(self, trigger_id, view):
         if trigger_id not in self.triggers or trigger_id in self.views:
             raise Refused("invalid_trigger_id")
+        if time.monotonic() - self.triggers[trigger_id] > self.trigger_seconds:
+            raise Refused("expired_trigger_id")
         check_view(view)
         self.views[trigger_id] = view | {"id": f"V{next(self._serial)}"}
 
@@ -212,6 +246,9 @@ class SlackStandIn:
         shared = [{"id": file["id"], "name": file["title"]} for file in json.loads(files)]
         self.add_message(channel_id, user=BOT, thread_ts=thread_ts, files=shared)
         return {"files": shared}
+
+    def files_info(self, file, **_):
+        return {"file": self.file_details.get(file) or _refuse("file_not_found")}
 
     def files_delete(self, file):
         if self.files.pop(file, None) is None:

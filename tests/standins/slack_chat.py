@@ -103,7 +103,7 @@ class SlackChat:
         message = self.api.add_message(
             channel,
             user=user.id,
-            text=f"<@{BOT}> " * mention + _escaped(text),
+            **_typed(text, mention),
             thread_ts=thread,
             files=attached,
             subtype="file_share" if attached else None,
@@ -116,7 +116,7 @@ class SlackChat:
     async def edit(self, channel, id, text):
         message = self.api.messages[channel][id]
         before = dict(message)
-        message |= {"text": _escaped(text), "edited": {"ts": f"{int(time.time())}.000000"}}
+        message |= _typed(text) | {"edited": {"ts": f"{int(time.time())}.000000"}}
         await self._changed(channel, "message_changed", before, message=message)
 
     async def delete(self, channel, id):
@@ -125,6 +125,8 @@ class SlackChat:
         )
 
     async def react(self, user, post, emoji, added=True):
+        message = self.api.messages[post.channel].get(post.id, {})
+        self.api.react(message, user.id, EMOJI.get(emoji, emoji), added)
         await self.event(
             {
                 "type": "reaction_added" if added else "reaction_removed",
@@ -147,7 +149,7 @@ class SlackChat:
             Post(
                 m["ts"],
                 channel,
-                m.get("username", "").removesuffix(" (AI)"),
+                _author(m),
                 words(m.get("blocks", [])),
                 buttons(m.get("blocks")),
                 self.api.files.get(m["files"][0]["id"]) if "files" in m else None,
@@ -162,6 +164,18 @@ class SlackChat:
     def told(self, user):
         """All that has been said to one person about their messages and reactions."""
         return "\n".join(words(blocks) for who, blocks in self.api.whispers if who == user.id)
+
+    def notified(self, user, channel, thread):
+        """The posts in a thread that notify a person: all after they write or are mentioned."""
+        found, follows = [], False
+        posts = {post.id: post for post in self.posts(channel, thread)}
+        for ts, message in self.api.messages[channel].items():
+            if message.get("thread_ts") == thread:
+                mentions = values(message.get("blocks"), "user", "user_id")
+                follows = follows or user.id in (message.get("user"), *mentions)
+                if follows and ts in posts:
+                    found.append(posts[ts])
+        return found
 
     def offered(self, user):
         """The last private card that one person was shown in a channel, to press its buttons."""
@@ -211,7 +225,7 @@ class SlackChat:
 
     async def _interact(self, kind, user, body):
         trigger, heard = self.api.stamp(), len(self.api.whispers)
-        self.api.triggers.add(trigger)
+        self.api.triggers[trigger] = time.monotonic()
         ack = await self.deliver(kind, body | {"trigger_id": trigger, "team_id": TEAM}) or {}
         if "blocks" in ack:
             check(ack["blocks"])
@@ -232,6 +246,27 @@ class SlackChat:
         shown, errors = view["blocks"] + whispered, ack.get("errors", {})
         channel = body.get("channel_id") or body.get("channel", {}).get("id", "")
         return Shown(words(shown), fields or None, errors, view, buttons(shown), channel)
+
+
+def rich_text(*runs):
+    return {"type": "rich_text", "elements": [{"type": "rich_text_section", "elements": [*runs]}]}
+
+
+def _typed(text, mention=False):
+    """A message's `text` and `blocks`, as Slack's own editor sends them."""
+    runs = [{"type": "user", "user_id": BOT}] if mention else []
+    if words := f" {text}" if mention else text:
+        runs.append({"type": "text", "text": words})
+    markup = f"<@{BOT}> {_escaped(text)}" if mention else _escaped(text)
+    return {"text": markup, "blocks": [rich_text(*runs)] if runs else []}
+
+
+def _author(message):
+    """A persona's name or, once an edit has dropped that, the speaker in the byline."""
+    bylines = [block for block in message.get("blocks", ()) if block["type"] == "context"]
+    byline = words(bylines[:1]) if "user" not in message else ""
+    name, is_ai, _ = message.get("username", byline).partition(" (AI)")
+    return name if is_ai else ""
 
 
 def _escaped(text):

@@ -1,5 +1,6 @@
 """Who counts as a clinician in a Slack channel."""
 
+import asyncio
 import time
 from collections.abc import Awaitable, Callable, Collection
 from dataclasses import dataclass, field
@@ -16,17 +17,19 @@ from mdt.settings.tables import ChannelSettings
 FRESH_SECONDS = 60
 NOT_INVITED = "The team is not in this channel. Type /invite @MDT here, then try again."
 
+Fetch = Callable[[str], Awaitable[Any]]
 
-@dataclass
+
+@dataclass(eq=False)
 class Access:
     client: Client
     identity: Json
     settings: Callable[[Place], ChannelSettings]
     admins: Collection[str]
-    _known: dict[str, tuple[float, Any]] = field(default_factory=dict)
+    _known: dict[tuple[Fetch, str], tuple[float, Any]] = field(default_factory=dict)
 
     async def caller(self, user_id: str, channel: str, present: bool = True) -> Caller:
-        """Raises Problem for anyone else.
+        """Returns the person as a clinician of the channel. Raises Problem for anyone else.
 
         Writing in a channel shows that one is `present` in it. Clicking and reacting do not:
         anyone in the workspace can do those in a public channel.
@@ -35,8 +38,7 @@ class Access:
             return await self._caller(user_id, channel, present)
         except Problem:
             # What was refused is not remembered, so an invitation takes effect at once.
-            for key in (user_id, channel, f"in {channel}"):
-                self._known.pop(key, None)
+            self._known = {k: v for k, v in self._known.items() if k[1] not in (user_id, channel)}
             raise
 
     async def channels_of(self, user_id: str) -> list[str]:
@@ -45,41 +47,56 @@ class Access:
         return [channel["id"] async for channel in found]
 
     async def _caller(self, user_id: str, channel: str, present: bool) -> Caller:
+        """Slack is asked everything at once, since a form must open within 3 s of its button."""
+        if channel.startswith("D"):  # We have no scope to ask about a direct message.
+            raise Problem(NOT_INVITED)
         place = Place(platform=PLATFORM, channel=channel)
         settings = self.settings(place)
-        is_direct = channel.startswith("D")  # We have no scope to ask about a direct message.
-        info = {} if is_direct else await self._recall(channel, self._channel)
+        info, user, joined, *groups = await asyncio.gather(
+            self._recall(self._channel, channel),
+            self._recall(self._user, user_id),
+            asyncio.sleep(0, [channel]) if present else self._recall(self.channels_of, user_id),
+            *(self._recall(self._group, group) for group in settings.user_groups),
+        )
         if not info.get("is_member") or info.get("is_archived"):
             raise Problem(NOT_INVITED)
         shared = info.get("is_ext_shared") or info.get("is_pending_ext_shared")
         if shared and not settings.allow_shared:
             raise Problem(SHARED)
-        user = await self._recall(user_id, self._user)
-        groups = [await self._recall(group, self._group) for group in settings.user_groups]
         if not self._is_staff(user) or (groups and not any(user_id in group for group in groups)):
             raise Problem(NOT_A_CLINICIAN)
-        if not present and user_id not in await self._recall(f"in {channel}", self._members):
+        # A channel's list is long, but it has those who joined just now or from another workspace.
+        if channel not in joined and user_id not in await self._recall(self._members, channel):
             raise Problem(NOT_A_CLINICIAN)
         name = user.get("real_name") or user.get("profile", {}).get("real_name") or user["name"]
-        admin = user_id in self.admins or bool(user.get("is_admin") or user.get("is_owner"))
-        return Caller(Person(id=user_id, name=name), place, admin)
+        runs_it = self._is_of_this_workspace(user) and (
+            user.get("is_admin") or user.get("is_owner")
+        )
+        return Caller(Person(id=user_id, name=name), place, user_id in self.admins or bool(runs_it))
 
     def _is_staff(self, user: Json) -> bool:
+        """Whether this is a full member of the workspace or, on Enterprise Grid, of its owner."""
         barred = "deleted", "is_bot", "is_restricted", "is_ultra_restricted", "is_stranger"
         if not user or any(user.get(flag) for flag in barred):
             return False
+        ours = self.identity.get("enterprise_id")
+        theirs = user.get("enterprise_user", {}).get("enterprise_id")
+        return self._is_of_this_workspace(user) or bool(ours and ours == theirs)
+
+    def _is_of_this_workspace(self, user: Json) -> bool:
         team = self.identity["team_id"]
         teams = user.get("enterprise_user", {}).get("teams", ())
         return user.get("team_id", team) == team or team in teams
 
-    async def _recall(self, key: str, fetch: Callable[[str], Awaitable[Any]]) -> Any:
-        at, value = self._known.get(key, (-FRESH_SECONDS, None))
+    async def _recall(self, fetch: Fetch, id: str) -> Any:
+        """Returns Slack's answer, or the one that it gave in the last minute."""
+        at, value = self._known.get((fetch, id), (0, None))
         if value is None or time.monotonic() - at >= FRESH_SECONDS:
             try:
-                value = await fetch(key.removeprefix("in "))
+                value = await fetch(id)
             except Undeliverable:  # No such channel, person or group, as far as we may know.
                 return {}
-            self._known[key] = time.monotonic(), value
+            self._known[fetch, id] = time.monotonic(), value
         return value
 
     async def _channel(self, channel: str) -> Any:
@@ -92,6 +109,5 @@ class Access:
         return (await self.client.usergroups_users_list(usergroup=group))["users"]
 
     async def _members(self, channel: str) -> Any:
-        return {
-            id async for id in pages(self.client.conversations_members, "members", channel=channel)
-        }
+        found = pages(self.client.conversations_members, "members", 1000, channel=channel)
+        return {id async for id in found}

@@ -2,10 +2,9 @@
 
 import logging
 import re
-from collections.abc import AsyncIterator, Awaitable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import aiohttp
@@ -16,11 +15,10 @@ from slack_bolt.authorization import AuthorizeResult
 
 from mdt.bot.channel import Platform, Unavailable, Undeliverable
 from mdt.bot.handlers.context import BotContext
-from mdt.bot.slack import PLATFORM
+from mdt.bot.slack import PLATFORM, Json
 from mdt.bot.slack.access import Access
-from mdt.bot.slack.backfill import catch_up, noticing_gaps
 from mdt.bot.slack.channel import SlackChannel
-from mdt.bot.slack.client import QUIET, Client
+from mdt.bot.slack.client import QUIET, Client, well_formed
 from mdt.bot.slack.events import Events
 from mdt.bot.slack.interactions import Interactions
 from mdt.bot.slack.socket import Socket
@@ -49,7 +47,8 @@ async def connect(settings: Settings, bot: BotContext) -> AsyncIterator[Platform
         client = Client(bot_token, settings.slack_api_url, session)
         identity = (await _checked(client.auth_test(), "SLACK_BOT_TOKEN (xoxb-…)")).data
         access = Access(client, identity, settings.of, settings.admins)
-        events = Events(bot, client, access)
+        on_gap: list[Callable[[], None]] = []
+        events = Events(bot, client, access, on_gap)
         bolt = _bolt(client, secret, Interactions(bot, client, access), events)
 
         async def receive(request: web.Request) -> web.Response:
@@ -61,7 +60,14 @@ async def connect(settings: Settings, bot: BotContext) -> AsyncIterator[Platform
 
         channel = SlackChannel(client, session, identity)
         routes = [web.post(PATH, receive)] if secret else []
-        slack = Platform(PLATFORM, channel, routes, partial(catch_up, events))
+        slack = Platform(
+            PLATFORM,
+            channel,
+            routes,
+            events.catch_up,
+            on_reconnect=on_gap,
+            last_replies=channel.last_replies,
+        )
         if not app_token:
             yield slack
             return
@@ -69,8 +75,7 @@ async def connect(settings: Settings, bot: BotContext) -> AsyncIterator[Platform
         await _checked(
             client.apps_connections_open(app_token=app_token), "SLACK_APP_TOKEN (xapp-…)"
         )
-        socket = Socket(bolt, app_token)
-        socket.message_listeners.append(noticing_gaps(slack.on_reconnect))
+        socket = Socket(bolt, app_token, on_gap)
         try:
             yield replace(slack, listen=socket.connect, connected=socket.is_connected)
         finally:
@@ -93,6 +98,10 @@ def _bolt(client: Client, secret: str, interactions: Interactions, events: Event
             enterprise_id=None, team_id=identity["team_id"], bot_token=client.token
         )
 
+    async def clean(body: Json, next: Callable[[], Awaitable[None]]) -> None:
+        body.update(well_formed(body))
+        await next()
+
     async def failed(error: Exception) -> None:
         why = error if isinstance(error, Unavailable) else type(error).__name__
         logger.error("a request from Slack was not handled, so Slack will send it again: %s", why)
@@ -107,6 +116,7 @@ def _bolt(client: Client, secret: str, interactions: Interactions, events: Event
         logger=QUIET,
     )
     anything = re.compile("")
+    bolt.use(clean)
     bolt.error(failed)
     bolt.command(anything)(interactions.command)
     bolt.block_action(anything)(interactions.button)

@@ -1,19 +1,23 @@
 """Sending to Slack and fetching from it, for the outbox."""
 
 import asyncio
-from contextlib import suppress
+import re
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
+from datetime import datetime
 from urllib.parse import urlsplit
 
 import aiohttp
 from slack_sdk.errors import SlackRequestError
 
+from mdt.backoff import Backoff
 from mdt.bot.card import Card
 from mdt.bot.channel import File, Refused, ThreadGone, Unavailable, Undeliverable
 from mdt.bot.slack import Json
 from mdt.bot.slack.blocks import ROOM, message, persona
-from mdt.bot.slack.client import Client, pages
-from mdt.bot.slack.inbound import is_ours
+from mdt.bot.slack.client import Client, SlackError, pages
+from mdt.bot.slack.inbound import is_ours, is_voice_clip
 from mdt.case.events import Upload
 from mdt.case.values import Person, Place, Problem
 from mdt.chart.readers import MAX_BYTES
@@ -21,7 +25,46 @@ from mdt.chart.readers import MAX_BYTES
 GONE = ("message_not_found", "thread_not_found", "file_not_found", "file_deleted")
 NO_PREVIEWS: Json = {"unfurl_links": False, "unfurl_media": False}
 CLOCK_SKEW = 300
-DOWNLOAD_WAITS = (1, 2, 4, 8, 16, 0)
+DOWNLOAD_TRIES, DOWNLOAD_BACKOFF = 6, Backoff(1, 16)
+CUE = re.compile(r"^(WEBVTT.*|.* --> .*|)\n|^- ", re.MULTILINE)
+"""All in a WebVTT transcript but its words."""
+EDITS_PER_POST = 0.75
+"""Slack takes a post a second in each channel, and about 50 edits a minute in the workspace."""
+
+INVITE = "The bot is not in the channel: type /invite @MDT there"
+ALLOW_POSTS = "The channel does not let the bot post: ask its manager to allow that"
+ALLOW_FILES = "The workspace does not take the bot's files: ask its administrator to allow them"
+ASK_ADMINISTRATOR = "Slack has suspended the bot's access: ask the workspace's administrator"
+REFUSALS = {
+    "not_in_channel": INVITE,
+    "channel_not_found": INVITE,  # All that Slack says of a private channel that the bot has left.
+    "restricted_action": ALLOW_POSTS,
+    "restricted_action_read_only_channel": ALLOW_POSTS,
+    "restricted_action_thread_only_channel": ALLOW_POSTS,
+    "restricted_action_non_threadable_channel": ALLOW_POSTS,
+    "restricted_action_thread_locked": ALLOW_POSTS,
+    "posting_to_channel_denied": ALLOW_POSTS,
+    "posting_to_general_channel_denied": ALLOW_POSTS,
+    "file_uploads_disabled": ALLOW_FILES,
+    "file_uploads_except_images_disabled": ALLOW_FILES,
+    "file_upload_size_restricted": ALLOW_FILES,
+    "storage_limit_reached": ALLOW_FILES,
+    "access_denied": ASK_ADMINISTRATOR,
+    "ekm_access_denied": ASK_ADMINISTRATOR,
+    "no_permission": ASK_ADMINISTRATOR,
+    "team_access_not_granted": ASK_ADMINISTRATOR,
+}
+
+
+@asynccontextmanager
+async def _naming_refusals() -> AsyncIterator[None]:
+    """Raises Refused, with what to do, for an error that a person can put right."""
+    try:
+        yield
+    except SlackError as error:
+        if error.code in REFUSALS:
+            raise Refused(f"{REFUSALS[error.code]} ({error.code})") from None
+        raise
 
 
 @dataclass
@@ -33,6 +76,11 @@ class SlackChannel:
     room: int = ROOM
     pace: float = 1
 
+    @property
+    def edit_pace(self) -> float:
+        return self.pace * EDITS_PER_POST
+
+    @_naming_refusals()
     async def post(self, place: Place, thread: str | None, key: str, what: Card | File) -> str:
         if isinstance(what, File):
             return await self._upload(place, thread, what)
@@ -51,11 +99,12 @@ class SlackChannel:
             raise ThreadGone
         return str(posted["ts"])
 
+    @_naming_refusals()
     async def find(self, place: Place, thread: str | None, key: str, since: float) -> str | None:
         try:
             return await self._search(place, thread, key, since)
-        except Undeliverable as error:
-            if str(error) != "thread_not_found":
+        except SlackError as error:
+            if error.code != "thread_not_found":
                 raise
         if stray := await self._search(place, None, key, since):
             await self._take_back(place, stray)
@@ -66,7 +115,7 @@ class SlackChannel:
         try:
             await self.client.conversations_replies(channel=place.channel, ts=thread, limit=1)
         except (Undeliverable, Unavailable) as error:
-            return str(error) == "thread_not_found"
+            return isinstance(error, SlackError) and error.code == "thread_not_found"
         return False
 
     async def _take_back(self, place: Place, stray: str) -> None:
@@ -93,10 +142,12 @@ class SlackChannel:
                     return str(file["id"])
         return None
 
+    @_naming_refusals()
     async def edit(self, place: Place, ref: str, card: Card) -> None:
         if not _is_file(ref):
             await self.client.chat_update(channel=place.channel, ts=ref, **message(card))
 
+    @_naming_refusals()
     async def remove(self, place: Place, ref: str) -> None:
         """Slack may refuse to delete a persona's post, which is why it is blanked first."""
         try:
@@ -106,8 +157,8 @@ class SlackChannel:
             with suppress(Undeliverable):
                 await self.edit(place, ref, Card("Removed.", notice="Removed."))
             await self.client.chat_delete(channel=place.channel, ts=ref)
-        except Undeliverable as error:
-            if str(error) not in GONE:
+        except SlackError as error:
+            if error.code not in GONE:
                 raise
 
     async def tell(self, place: Place, person: Person, card: Card) -> None:
@@ -116,25 +167,33 @@ class SlackChannel:
         A card with buttons is always whispered, since a button acts in the channel that it is in.
         """
         if not card.buttons:
-            with suppress(Undeliverable, Refused):
+            with suppress(Undeliverable):
                 await self.client.chat_postMessage(channel=person.id, **NO_PREVIEWS | message(card))
                 return
         await self.client.chat_postEphemeral(channel=place.channel, user=person.id, **message(card))
 
     async def download(self, place: Place, upload: Upload) -> bytes:
-        for wait in DOWNLOAD_WAITS:
+        for failures in range(DOWNLOAD_TRIES):
+            await asyncio.sleep(DOWNLOAD_BACKOFF.after(failures) if failures else 0)
             try:
                 return await self._download(upload)
             except Undeliverable:
                 break
             except (Unavailable, aiohttp.ClientError, TimeoutError):
-                await asyncio.sleep(wait)
+                continue
         raise Problem("Slack did not hand it over. Attach it again, or paste its text.")
 
     def link(self, place: Place, ref: str, thread: str | None = None) -> str:
         workspace = self.identity.get("url") or "https://slack.com/"
         address = f"{workspace}archives/{place.channel}/p{ref.replace('.', '')}"
         return f"{address}?thread_ts={thread}&cid={place.channel}" if thread else address
+
+    async def last_replies(self, place: Place, since: datetime) -> dict[str, float]:
+        """Returns when each thread started since then last had a reply, by its root's ref."""
+        oldest = f"{since.timestamp():.6f}"
+        history = self.client.conversations_history
+        roots = pages(history, "messages", channel=place.channel, oldest=oldest)
+        return {m["ts"]: float(m["latest_reply"]) async for m in roots if "latest_reply" in m}
 
     async def _upload(self, place: Place, thread: str | None, file: File) -> str:
         try:
@@ -146,9 +205,18 @@ class SlackChannel:
         return str(uploaded["files"][0]["id"])
 
     async def _download(self, upload: Upload) -> bytes:
-        url = upload.ref
-        if "://" not in url:
-            url = (await self.client.files_info(file=url))["file"].get("url_private", "")
+        if "://" in upload.ref:
+            return await self._fetch(upload.ref)
+        file = (await self.client.files_info(file=upload.ref))["file"]
+        if not is_voice_clip(file):
+            return await self._fetch(file.get("url_private", ""))
+        if (file.get("transcription") or {}).get("status") == "processing":
+            raise Unavailable("Slack is still transcribing the clip")
+        if not file.get("vtt"):
+            raise Problem("Slack has no transcript of this voice clip. Type what it says.")
+        return CUE.sub("", (await self._fetch(file["vtt"])).decode(errors="replace")).encode()
+
+    async def _fetch(self, url: str) -> bytes:
         # A file linked from a cloud drive has that drive's address, which must not get our token.
         file, api = urlsplit(url), urlsplit(self.client.base_url)
         if file.scheme != api.scheme or not f".{file.netloc}".endswith(f".{api.netloc}"):

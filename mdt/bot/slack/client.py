@@ -1,5 +1,6 @@
 """Slack's Web API, with its failures sorted into those that may pass and those that will not."""
 
+import json
 import logging
 from collections.abc import AsyncIterator, Awaitable, Callable
 from typing import Any
@@ -14,13 +15,21 @@ from mdt.bot.channel import Unavailable, Undeliverable
 QUIET = logging.Logger("slack", logging.CRITICAL + 1)
 """For the SDK and Bolt, whose messages quote requests."""
 
-# A token or a scope can be mended and a limit lifted, so posts wait for that and are not lost.
+# A token or a scope can be fixed and a limit lifted, so posts wait for that and are not lost.
 PASSING = {
     "ratelimited", "rate_limited", "internal_error", "fatal_error", "service_unavailable",
     "request_timeout", "message_limit_exceeded", "org_login_required", "team_added_to_org",
     "invalid_auth", "not_authed", "token_expired", "token_revoked", "account_inactive",
-    "missing_scope", "accesslimited",
+    "missing_scope", "accesslimited", "update_failed",
 }  # fmt: skip
+
+
+class SlackError(Undeliverable):
+    """An error that Slack names, and that will not pass by itself."""
+
+    def __init__(self, code: str) -> None:
+        super().__init__(f"Slack answers {code}")
+        self.code = code
 
 
 class Client(AsyncWebClient):
@@ -30,20 +39,31 @@ class Client(AsyncWebClient):
 
     async def api_call(self, api_method: str, **request: Any) -> AsyncSlackResponse:
         try:
-            return await super().api_call(api_method, **request)
+            response = await super().api_call(api_method, **request)
         except SlackApiError as error:
             raise _fault(api_method, error.response) from None
         except (aiohttp.ClientError, TimeoutError) as error:
             raise Unavailable(f"Slack's {api_method} failed: {type(error).__name__}") from None
+        response.data = well_formed(response.data)
+        return response
+
+
+def well_formed(value: Any) -> Any:
+    """Returns the JSON with U+FFFD for each lone surrogate, which could not be stored or sent."""
+    text = json.dumps(value, ensure_ascii=False).encode("utf-16", "surrogatepass")
+    return json.loads(text.decode("utf-16", "replace"))
 
 
 async def pages(
-    method: Callable[..., Awaitable[AsyncSlackResponse]], items: str, **request: Any
+    method: Callable[..., Awaitable[AsyncSlackResponse]],
+    items: str,
+    limit: int = 200,
+    **request: Any,
 ) -> AsyncIterator[Any]:
     """Every item of a paged list. A page may be short, or empty, and still not be the last."""
     cursor = None
     while True:
-        page = await method(**request, limit=200, cursor=cursor)
+        page = await method(**request, limit=limit, cursor=cursor)
         for item in page[items] or ():
             yield item
         if not (cursor := (page["response_metadata"] or {}).get("next_cursor")):
@@ -57,8 +77,6 @@ def _fault(method: str, response: Any) -> Exception:
     if status == 429:
         wait = {k.lower(): v for k, v in response.headers.items()}.get("retry-after", "")
         return Unavailable(f"Slack limits the rate of {method}", int(wait) if wait.isdigit() else 1)
-    # Someone can invite the bot again, and the reply should then arrive.
-    uninvited = code == "not_in_channel" and method in ("chat.postMessage", "chat.update")
-    if status != 200 or not code or code in PASSING or uninvited:
+    if status != 200 or not code or code in PASSING:
         return Unavailable(f"Slack's {method} failed: {code or f'HTTP {status}'}")
-    return Undeliverable(code)
+    return SlackError(code)

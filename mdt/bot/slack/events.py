@@ -1,7 +1,10 @@
 """Replies, reactions and App Home. A handler that raises makes Slack deliver its event again."""
 
+import asyncio
+from collections import deque
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from mdt.bot.card import Card, note
 from mdt.bot.channel import Unavailable, Undeliverable
@@ -14,16 +17,24 @@ from mdt.bot.post import STATUS
 from mdt.bot.slack import PLATFORM, Json
 from mdt.bot.slack.access import Access
 from mdt.bot.slack.blocks import blocks
-from mdt.bot.slack.client import Client
-from mdt.bot.slack.inbound import is_ours, read_message
+from mdt.bot.slack.client import Client, pages
+from mdt.bot.slack.inbound import files_of, is_ours, markup, read_message
 from mdt.bot.slack.interactions import whisper
+from mdt.case.events import OutcomeRecorded
+from mdt.case.state import Case
 from mdt.case.values import Place, Problem
+from mdt.store.database import StoreUnavailable
 from mdt.store.log import CaseNotFound
 
 CORRECT = {"white_check_mark", "heavy_check_mark", "ballot_box_with_check", "+1", "thumbsup"}
 INCORRECT = {"x", "heavy_multiplication_x", "negative_squared_cross_mark", "-1", "thumbsdown"}
 WRITTEN = (None, "file_share", "thread_broadcast", "me_message", "bot_message")
 OUTSIDE_A_CASE = "To consult the team, type /mdt new-case. Mentions work in a case's thread."
+NO_LONGER_A_CASE = (
+    "This thread is no longer a case, so the panel has not read this. To consult the team, type "
+    "/mdt new-case."
+)
+NOT_STORED = "The bot cannot store this just now, so the panel has not read it. It will try again."
 
 
 @dataclass(frozen=True)
@@ -31,55 +42,42 @@ class Events:
     bot: BotContext
     client: Client
     access: Access
+    on_gap: Sequence[Callable[[], None]]
+    """Called when threads must be read again, because something in them may have been missed."""
+    _answered: deque[str] = field(default_factory=lambda: deque(maxlen=1000))
+    """The latest messages outside a case whose writers have been told so."""
+    _alerting: asyncio.Lock = field(default_factory=asyncio.Lock)
 
     async def message(self, event: Json) -> None:
         channel, before = event["channel"], event.get("previous_message") or {}
-        if event.get("subtype") == "message_deleted":
-            if case_id := await self._case(channel, before.get("thread_ts")):
-                with suppress(CaseNotFound):
-                    await messages.withdraw(self.bot, case_id, event["deleted_ts"])
-        elif event.get("subtype") != "message_changed":
-            await self.reply(channel, event)
-        # Slack also reports a change when it unfurls a link or counts a thread's replies.
-        elif any(before.get(part) != event["message"].get(part) for part in ("text", "files")):
-            await self.reply(channel, event["message"], float(event["ts"]))
+        try:
+            if event.get("subtype") == "message_deleted":
+                if case_id := await self._case(channel, before.get("thread_ts")):
+                    with suppress(CaseNotFound):
+                        await messages.withdraw(self.bot, case_id, event["deleted_ts"])
+            elif event.get("subtype") != "message_changed":
+                await self._reply(channel, event)
+            elif _own_part(before) != _own_part(event["message"]):
+                await self._reply(channel, event["message"], float(event["ts"]))
+        except StoreUnavailable:
+            for listener in self.on_gap:  # Slack stops trying after five minutes.
+                listener()
+            raise
 
     async def mention(self, event: Json) -> None:
         """In a thread it also arrives as a message, and whichever comes first counts."""
-        channel = event["channel"]
-        if await self._case(channel, event.get("thread_ts")):
-            await self.reply(channel, event)
-        elif "user" in event:
-            said = await with_any_alert(self.bot.rules, event.get("text", ""), OUTSIDE_A_CASE)
-            await whisper(self.client, channel, event["user"], event.get("thread_ts"), note(said))
-
-    async def reply(self, channel: str, written: Json, version: float | None = None) -> None:
-        thread, user, identity = written.get("thread_ts"), written.get("user"), self.access.identity
-        if written.get("subtype") not in WRITTEN or is_ours(identity, written):
-            return
-        if thread == written["ts"] or not (case_id := await self._case(channel, thread)):
-            return
-        message = read_message(written, identity["user_id"], version)
-        if await self.bot.log.has_seen(message.key(case_id)):
-            return
-        try:
-            if written.get("bot_id") or not user:
-                await messages.alert_only(self.bot, case_id, message)
-                return
-            await self._hear(channel, thread, user, case_id, message)
-            if any(part.get("is_share") for part in written.get("attachments", ())):
-                raise Problem(FORWARDED)
-        except Problem as problem:
-            if user:
-                await whisper(self.client, channel, user, thread, note(str(problem)))
+        channel, user = event["channel"], event.get("user")
+        if not await self._reply(channel, event) and user:
+            typed = read_message(event, self.access.identity["user_id"]).text
+            said = await with_any_alert(self.bot.rules, typed, OUTSIDE_A_CASE)
+            await whisper(self.client, channel, user, event.get("thread_ts"), note(said))
 
     async def reaction(self, event: Json) -> None:
         emoji, item, user = event["reaction"].partition("::")[0], event["item"], event["user"]
         if emoji not in CORRECT | INCORRECT or item["type"] != "message":
             return
         channel, added = item["channel"], event["type"] == "reaction_added"
-        place = Place(platform=PLATFORM, channel=channel)
-        if not (reply := await outcomes.marked_reply(self.bot, place, item["ts"])):
+        if not (reply := await outcomes.marked_reply(self.bot, _place(channel), item["ts"])):
             return
         try:
             caller = await self.access.caller(user, channel, present=False)
@@ -97,18 +95,168 @@ class Events:
             body = [block for card in cards for block in (*blocks(card), {"type": "divider"})]
             await self.client.views_publish(user_id=user, view={"type": "home", "blocks": body})
 
-    async def _hear(
-        self, channel: str, thread: str | None, user: str, case_id: int, message: Message
+    async def catch_up(self, case_id: int) -> None:
+        """Reads a case's thread for what was written, edited, deleted or marked meanwhile."""
+        case = await self.bot.log.load(case_id)
+        root = (await self.bot.outbox.sent.of(case_id, STATUS)).get(STATUS)
+        if not root or not root.ref:
+            return
+        channel = case.opened.place.channel
+        replies = pages(self.client.conversations_replies, "messages", channel=channel, ts=root.ref)
+        thread = {written["ts"]: written async for written in replies}
+        for written in thread.values():
+            if is_ours(self.access.identity, written):
+                await self._read_reactions(case, written)
+            else:
+                await self._reply(channel, written)
+        for said in case.facts(case.revision):
+            # Facts also come from buttons and the terminal. Only Slack's own ids hold a full stop.
+            if "." in said.message and said.message not in thread and root.ref in thread:
+                await messages.withdraw(self.bot, case_id, said.message)
+
+    async def _read_reactions(self, case: Case, post: Json) -> None:
+        """Counts the reactions on a reply whose verdicts their givers have never recorded.
+
+        Slack does not say when a reaction was made, so one that has counted before, and may since
+        have been retracted, is left alone.
+        """
+        place, ts = case.opened.place, post["ts"]
+        given = [
+            (emoji, user)
+            for reaction in post.get("reactions") or ()
+            if (emoji := reaction["name"].partition("::")[0]) in CORRECT | INCORRECT
+            for user in reaction.get("users") or ()
+        ]
+        if not given or not (reply := await outcomes.marked_reply(self.bot, place, ts)):
+            return
+        for emoji, user in given:
+            correct = emoji in CORRECT
+            verdicts = {
+                event.verdict
+                for event in case.log
+                if isinstance(event, OutcomeRecorded)
+                and (event.by.id, event.reply) == (user, reply[1])
+            }
+            if any(v == "unknown" or (v == "correct") == correct for v in verdicts):
+                continue
+            with suppress(Problem):
+                caller = await self.access.caller(user, place.channel, present=False)
+                key = f"slack reaction {user} {ts} {emoji}"
+                await outcomes.react(self.bot, caller, reply, emoji, correct, True, key)
+
+    async def _reply(self, channel: str, written: Json, changed_at: float | None = None) -> bool:
+        """Handles a message. Returns whether it is in a thread that is, or was, a case."""
+        thread, identity = written.get("thread_ts"), self.access.identity
+        if written.get("subtype") not in WRITTEN or is_ours(identity, written):
+            return False
+        if not thread or thread == written["ts"]:
+            return False
+        try:
+            if case_id := await self._case(channel, thread):
+                await self._in_a_case(channel, thread, case_id, written, changed_at)
+                return True
+            if not await self._began(channel, written):
+                return False
+            if await self.bot.outbox.sent.may_be_known(_place(channel), thread, STATUS):
+                await self._outside_a_case(channel, written, "")
+                return False
+        except CaseNotFound:
+            pass
+        except StoreUnavailable:
+            if await self._began(channel, written):
+                await self._outside_a_case(channel, written, NOT_STORED)
+            raise
+        await self._outside_a_case(channel, written, NO_LONGER_A_CASE)
+        return True
+
+    async def _in_a_case(
+        self, channel: str, thread: str, case_id: int, written: Json, changed_at: float | None
     ) -> None:
-        writer = self.access.caller(user, channel)
-        answer: Card | bool = await messages.on_message_from(self.bot, writer, case_id, message)
-        if isinstance(answer, Card):
-            await whisper(self.client, channel, user, thread, answer)
-        if answer:
-            with suppress(Unavailable, Undeliverable):
-                await self.client.reactions_add(channel=channel, timestamp=message.id, name="eyes")
+        user, bot_user = written.get("user"), self.access.identity["user_id"]
+        message = read_message(written, bot_user, changed_at)
+        if await self.bot.log.has_seen(message.key(case_id)):
+            return
+        case = await self.bot.log.load(case_id)
+        if not changed_at and _is_stored(case, message, written):
+            return
+        if written.get("bot_id") or not user:
+            await messages.alert_only(self.bot, case_id, message)
+            return
+        if withheld := [file for file in files_of(written) if "name" not in file]:
+            described = {file["id"]: await self._described(file) for file in withheld}
+            files = [described.get(file["id"], file) for file in written["files"]]
+            message = read_message(written | {"files": files}, bot_user, changed_at)
+        try:
+            writer = self.access.caller(user, channel)
+            answer: Card | bool = await messages.on_message_from(self.bot, writer, case_id, message)
+            if isinstance(answer, Card):
+                await whisper(self.client, channel, user, thread, answer)
+            if answer:
+                with suppress(Unavailable, Undeliverable):
+                    await self.client.reactions_add(
+                        channel=channel, timestamp=message.id, name="eyes"
+                    )
+            if any(part.get("is_share") for part in written.get("attachments") or ()):
+                raise Problem(FORWARDED)
+        except Problem as problem:
+            await whisper(self.client, channel, user, thread, note(str(problem)))
+
+    async def _outside_a_case(self, channel: str, written: Json, words: str) -> None:
+        """Posts any alert, and says any `words` to the writer once, however often it comes."""
+        message = read_message(written, self.access.identity["user_id"])
+        thread, key = written["thread_ts"], message.key(0)
+        try:
+            async with self._alerting:
+                await messages.alert_outside_a_case(self.bot, _place(channel), thread, message)
+        except (Unavailable, Undeliverable):
+            words = await with_any_alert(self.bot.rules, message.text, words)
+            raise
+        finally:
+            if words and "user" in written and key not in self._answered:
+                self._answered.append(key)
+                await whisper(self.client, channel, written["user"], thread, note(words))
+
+    async def _described(self, file: Json) -> Json:
+        """Returns a file in full, of which Slack sent only the id (`check_file_info`)."""
+        with suppress(Unavailable, Undeliverable):  # The download asks again.
+            return dict((await self.client.files_info(file=file["id"]))["file"])
+        return file
+
+    async def _began(self, channel: str, written: Json) -> bool:
+        """Whether the bot wrote the first message of the thread that this is in."""
+        if author := written.get("parent_user_id"):
+            return is_ours(self.access.identity, {"user": author})
+        with suppress(Unavailable, Undeliverable):
+            thread = await self.client.conversations_replies(
+                channel=channel, ts=written["thread_ts"], limit=1
+            )
+            return is_ours(self.access.identity, thread["messages"][0])
+        return False
 
     async def _case(self, channel: str, thread: str | None) -> int | None:
-        place = Place(platform=PLATFORM, channel=channel)
-        found = await self.bot.outbox.sent.find(place, thread) if thread else None
+        found = await self.bot.outbox.sent.find(_place(channel), thread) if thread else None
         return found[0] if found and found[1] == STATUS else None
+
+
+def _place(channel: str) -> Place:
+    return Place(platform=PLATFORM, channel=channel)
+
+
+def _own_part(written: Json) -> tuple[str, list[str]]:
+    """Returns what only its writer can change in a message.
+
+    Slack also reports a change when it unfurls a link, counts replies or fills in a file's details.
+    """
+    return markup(written), [file["id"] for file in files_of(written)]
+
+
+def _is_stored(case: Case, message: Message, written: Json) -> bool:
+    """Whether the case has this version of the message, even if it would now be read differently.
+
+    Otherwise a late transcript, or an upgrade, would count as an edit and void the panel's work.
+    """
+    known = case.messages.get(message.id)
+    if not known or message.version > known.said.version:
+        return False
+    now, before = len(message.uploads), len(known.said.uploads)
+    return now == before or (now < before and files_of(written) == written.get("files"))

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from slack_bolt.async_app import AsyncAck
 
-from mdt.bot.card import Card, Form, Mistake, note, split
+from mdt.bot.card import Card, Form, Mistake, lines, note, split
 from mdt.bot.channel import Unavailable, Undeliverable
 from mdt.bot.handlers import routes
 from mdt.bot.handlers.context import BotContext, Press, Response
@@ -19,8 +19,11 @@ from mdt.bot.slack.client import Client
 from mdt.bot.slack.inbound import unescaped
 from mdt.bot.slack.views import modal, submitted
 from mdt.case.values import Problem
+from mdt.store.database import StoreUnavailable
 
 SLACK_FAILED = "Slack did not answer in time. Please try again."
+NOT_STORED = "The bot cannot store anything just now, so this has not counted. Try again shortly."
+FAILURES = Problem, Unavailable, Undeliverable, StoreUnavailable
 
 
 @dataclass(frozen=True)
@@ -44,7 +47,7 @@ class Interactions:
             for part in parts if len(parts) > 1 else ():
                 await self.client.chat_postEphemeral(channel=channel, user=user, **message(part))
             await ack(message(parts[0]) if len(parts) == 1 else "")
-        except (Problem, Unavailable, Undeliverable) as error:
+        except FAILURES as error:
             said = await with_any_alert(self.bot.rules, text, _words(error))
             await ack(message(note(said, ("You typed", f"{body['command']} {text}"))))
 
@@ -64,11 +67,11 @@ class Interactions:
                 await self.client.views_open(
                     trigger_id=body["trigger_id"], view=modal(shown, channel)
                 )
-        except (Problem, Unavailable, Undeliverable) as error:
+        except FAILURES as error:
             # A first message with replies has a thread_ts too, but is pressed in the channel.
             where = None if thread == post else thread
             told = await whisper(self.client, channel, user, where, note(_words(error)))
-            if isinstance(error, Unavailable) and not told:
+            if not told and not isinstance(error, Problem):
                 raise  # Unacknowledged, the press is shown by Slack itself to have failed.
 
     async def _button_in_modal(self, body: Json) -> None:
@@ -77,7 +80,7 @@ class Interactions:
         channel = json.loads(view["private_metadata"])["channel"]
         try:
             shown = await self._press(body, channel, None) or note("Done.")
-        except (Problem, Unavailable, Undeliverable) as error:
+        except FAILURES as error:
             refusal = modal(note(_words(error)), channel)
             await self.client.views_push(trigger_id=body["trigger_id"], view=refusal)
         else:
@@ -100,10 +103,15 @@ class Interactions:
             key = f"slack form {view['id']} {origin.get('form', '')}".strip()
             press = Press(caller, origin["value"], values, uploads, key)
             shown = await routes.act(self.bot, view["callback_id"], press)
-        except (Problem, Unavailable) as error:
-            field = error.field if isinstance(error, Mistake) else ""
-            beside = field if field in values else next(iter(view["state"]["values"]))
-            await ack(response_action="errors", errors={beside: _words(error)})
+        except FAILURES as error:
+            field, words = error.field if isinstance(error, Mistake) else "", _words(error)
+            if not isinstance(error, Mistake):  # A handler's own refusal has had this check.
+                words = await with_any_alert(self.bot.rules, lines(values.values()), words)
+            beside = field if field in values else next(iter(view["state"]["values"]), None)
+            if beside:
+                await ack(response_action="errors", errors={beside: words})
+            else:
+                await ack(response_action="push", view=modal(note(words), origin["channel"]))
         else:
             if shown:
                 await ack(response_action="update", view=modal(shown, origin["channel"]))
@@ -112,7 +120,10 @@ class Interactions:
 
 
 async def whisper(client: Client, channel: str, user: str, thread: str | None, card: Card) -> bool:
-    """Shown to one person. Failing to say it must not make Slack send their input again."""
+    """Shows a card to one person, and returns whether it could.
+
+    It never raises, or Slack would send the person's input again.
+    """
     with suppress(Unavailable, Undeliverable):
         for part in split(card, ROOM):
             await client.chat_postEphemeral(
@@ -123,4 +134,6 @@ async def whisper(client: Client, channel: str, user: str, thread: str | None, c
 
 
 def _words(error: Exception) -> str:
+    if isinstance(error, StoreUnavailable):
+        return NOT_STORED
     return str(error) if isinstance(error, Problem) else SLACK_FAILED

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import time
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 from slack_bolt.adapter.socket_mode.async_internals import run_async_bolt_app, send_async_response
@@ -11,6 +12,7 @@ from slack_sdk.socket_mode.aiohttp import SocketModeClient
 from slack_sdk.socket_mode.async_client import AsyncBaseSocketModeClient
 from slack_sdk.socket_mode.request import SocketModeRequest
 
+from mdt.bot.slack import Json
 from mdt.bot.slack.client import QUIET
 
 logger = logging.getLogger(__name__)
@@ -19,14 +21,26 @@ ATTEMPT_SECONDS = 15
 
 
 class Socket(SocketModeClient):
-    def __init__(self, bolt: AsyncApp, app_token: str) -> None:
+    def __init__(
+        self, bolt: AsyncApp, app_token: str, on_gap: Sequence[Callable[[], None]]
+    ) -> None:
         super().__init__(app_token, QUIET, bolt.client, ping_interval=10)
+        greeted = False
 
         async def dispatch(client: AsyncBaseSocketModeClient, request: SocketModeRequest) -> None:
             response = await run_async_bolt_app(bolt, request)
             await send_async_response(client, request, response, time.time())
 
+        async def notice_gaps(_client: object, frame: Json, _raw: str | None) -> None:
+            """Slack greets each new socket, and does not promise to replay what came before it."""
+            nonlocal greeted
+            if frame.get("type") == "hello":
+                for listener in on_gap if greeted else ():
+                    listener()
+                greeted = True
+
         self.socket_mode_request_listeners.append(dispatch)
+        self.message_listeners.append(notice_gaps)
 
     async def connect(self) -> None:
         """An address is good only briefly, and the SDK would try the same one for ever."""

@@ -2,6 +2,7 @@
 
 import json
 import secrets
+from dataclasses import replace
 
 from mdt.bot.card import Card, Field, Form, Section, lines, split
 from mdt.bot.slack import Json
@@ -34,7 +35,7 @@ def modal(shown: Card | Form, channel: str) -> Json:
         "private_metadata": json.dumps(origin),
         "title": plain(shown.title, 24),
         "submit": plain(shown.submit, 24),
-        "blocks": intro + [block for field in shown.fields for block in _inputs(field)],
+        "blocks": intro + [block for field in _hinted(shown) for block in _inputs(field)],
     }
 
 
@@ -48,6 +49,16 @@ def submitted(view: Json) -> tuple[dict[str, str], tuple[Upload, ...]]:
             values.setdefault(block_id.partition("+")[0], []).append(typed)
             uploads += uploads_of(state)
     return {name: lines(parts) for name, parts in values.items()}, uploads
+
+
+def _hinted(form: Form) -> list[Field]:
+    """Returns the fields, with the first text box saying where text that does not fit can go."""
+    fields = list(form.fields)
+    box = next((field for field in fields if field.kind == "text"), None)
+    if box and any(field.kind == "files" for field in fields):
+        hint = f"{box.hint} Slack takes {LONGEST_INPUT:,} characters here: attach more as a file."
+        fields[fields.index(box)] = replace(box, hint=hint.strip())
+    return fields
 
 
 def _inputs(field: Field) -> list[Json]:
@@ -78,7 +89,8 @@ def _choice(field: Field) -> list[Json]:
     kind = "radio_buttons" if len(options) <= MAX_RADIO_BUTTONS else "static_select"
     chosen = next(({"initial_option": o} for o in options if o["value"] == field.initial), {})
     whole = Card(sections=tuple(Section("", text) for text in labels.values()))
-    return blocks(whole) * too_long + [_input(field, {"type": kind, "options": options, **chosen})]
+    above = blocks(whole) if too_long else []
+    return [*above, _input(field, {"type": kind, "options": options, **chosen})]
 
 
 def _input(field: Field, element: Json) -> Json:

@@ -132,7 +132,7 @@ async def _tried(name: str, call: Awaitable[Any], mend: str) -> Any:
     try:
         return await call
     except Undeliverable as error:
-        return Check(name, "fail", f"Slack answers {error}.", mend)
+        return Check(name, "fail", f"{error}.", mend)
     except Unavailable as error:
         return Check(name, "fail", f"{error}.", NETWORK if PASSING.search(str(error)) else mend)
 
