@@ -249,7 +249,7 @@ async def test_a_deleted_file_leaves_the_prompts(slack):
     assert "glioblastoma" not in slack.model.prompts("Opinion")[-1]
 
 
-async def test_mending_a_typo_in_a_mention_does_not_give_its_order_again(slack):
+async def test_fixing_a_typo_in_a_mention_does_not_give_its_order_again(slack):
     thread, _ = await slack.open_paused("Summary")
     before = slack.chat.api.messages[WARD][await thread.say("@MDT potasium 4.2")]
     await thread.say("@MDT stop")

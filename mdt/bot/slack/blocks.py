@@ -13,7 +13,7 @@ USER_ID = re.compile(r"[UW][A-Z0-9]+")
 
 
 def message(card: Card) -> Json:
-    """`text` is what a notification shows, and is the one part that Slack reads as markup."""
+    """Returns the card as a message. Its `text`, for notifications, is the only markup."""
     notice = card.notice.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
     if user := _mentioned(card):
         notice = f"<@{user}> {notice}"
@@ -72,7 +72,7 @@ def _mentioned(card: Card) -> str | None:
 
 
 def _buttons(buttons: tuple[Button, ...]) -> list[Json]:
-    """Slack wants each button's id to differ, so a repeated action has its position after a #."""
+    """Returns the buttons. Their ids must differ, so a repeated action gains # and its position."""
     elements: list[Json] = []
     for position, button in enumerate(buttons):
         repeated = any(earlier.action == button.action for earlier in buttons[:position])

@@ -111,7 +111,7 @@ class SlackChannel:
         raise ThreadGone
 
     async def _is_deleted(self, place: Place, thread: str) -> bool:
-        """Only Slack's own word counts, since a wrong yes would silence the case and its alerts."""
+        """Whether Slack itself says so. A wrong yes would silence the case and its alerts."""
         try:
             await self.client.conversations_replies(channel=place.channel, ts=thread, limit=1)
         except (Undeliverable, Unavailable) as error:
@@ -119,7 +119,10 @@ class SlackChannel:
         return False
 
     async def _take_back(self, place: Place, stray: str) -> None:
-        """Slack puts a reply to a deleted thread in the open channel (slack-go/slack#1571)."""
+        """Deletes a reply that Slack put in the open channel because its thread was deleted.
+
+        See slack-go/slack#1571.
+        """
         try:
             with suppress(Undeliverable):  # Once blanked, it could not be found for another try.
                 await self.client.chat_delete(channel=place.channel, ts=stray)
@@ -131,7 +134,7 @@ class SlackChannel:
 
     async def _search(self, place: Place, thread: str | None, key: str, since: float) -> str | None:
         method = self.client.conversations_replies if thread else self.client.conversations_history
-        where = {"channel": place.channel} | ({"ts": thread} if thread else {})
+        where: Json = {"channel": place.channel} | ({"ts": thread} if thread else {})
         async for found in pages(method, "messages", **where, oldest=f"{since - CLOCK_SKEW:.6f}"):
             if not is_ours(self.identity, found):
                 continue
@@ -149,7 +152,7 @@ class SlackChannel:
 
     @_naming_refusals()
     async def remove(self, place: Place, ref: str) -> None:
-        """Slack may refuse to delete a persona's post, which is why it is blanked first."""
+        """Deletes a post, after blanking it, since Slack may refuse to delete a persona's."""
         try:
             if _is_file(ref):
                 await self.client.files_delete(file=ref)

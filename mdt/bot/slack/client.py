@@ -10,18 +10,21 @@ from slack_sdk.errors import SlackApiError
 from slack_sdk.web.async_client import AsyncWebClient
 from slack_sdk.web.async_slack_response import AsyncSlackResponse
 
-from mdt.bot.channel import Unavailable, Undeliverable
+from mdt.bot.channel import Refused, Unavailable, Undeliverable
 
 QUIET = logging.Logger("slack", logging.CRITICAL + 1)
 """For the SDK and Bolt, whose messages quote requests."""
 
-# A token or a scope can be fixed and a limit lifted, so posts wait for that and are not lost.
 PASSING = {
     "ratelimited", "rate_limited", "internal_error", "fatal_error", "service_unavailable",
     "request_timeout", "message_limit_exceeded", "org_login_required", "team_added_to_org",
-    "invalid_auth", "not_authed", "token_expired", "token_revoked", "account_inactive",
-    "missing_scope", "accesslimited", "update_failed",
+    "update_failed",
 }  # fmt: skip
+BAD_ACCESS = {
+    "invalid_auth", "not_authed", "token_expired", "token_revoked", "account_inactive",
+    "missing_scope", "accesslimited",
+}  # fmt: skip
+"""Someone can fix a token or a scope, so posts wait for that and are not lost."""
 
 
 class SlackError(Undeliverable):
@@ -60,7 +63,7 @@ async def pages(
     limit: int = 200,
     **request: Any,
 ) -> AsyncIterator[Any]:
-    """Every item of a paged list. A page may be short, or empty, and still not be the last."""
+    """Yields every item of a paged list. A short or empty page need not be the last."""
     cursor = None
     while True:
         page = await method(**request, limit=limit, cursor=cursor)
@@ -77,6 +80,8 @@ def _fault(method: str, response: Any) -> Exception:
     if status == 429:
         wait = {k.lower(): v for k, v in response.headers.items()}.get("retry-after", "")
         return Unavailable(f"Slack limits the rate of {method}", int(wait) if wait.isdigit() else 1)
+    if code in BAD_ACCESS:
+        return Refused(f"Slack's {method} failed: {code}")
     if status != 200 or not code or code in PASSING:
         return Unavailable(f"Slack's {method} failed: {code or f'HTTP {status}'}")
     return SlackError(code)

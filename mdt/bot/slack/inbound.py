@@ -54,7 +54,7 @@ def markup(message: Json) -> str:
 
 
 def is_ours(identity: Json, message: Json) -> bool:
-    """`identity` is the reply to auth.test. A persona's post has the bot's id and no user."""
+    """Whether the bot that auth.test gave as `identity` wrote it. A persona's post has no user."""
     ours = identity["user_id"], identity.get("bot_id") or ""
     return message.get("user") in ours or message.get("bot_id") in ours
 

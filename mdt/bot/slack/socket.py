@@ -43,7 +43,7 @@ class Socket(SocketModeClient):
         self.message_listeners.append(notice_gaps)
 
     async def connect(self) -> None:
-        """An address is good only briefly, and the SDK would try the same one for ever."""
+        """Connects, with a new address for each try: the SDK would keep one that has expired."""
         while True:
             with suppress(TimeoutError):
                 async with asyncio.timeout(ATTEMPT_SECONDS):

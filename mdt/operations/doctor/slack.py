@@ -1,13 +1,12 @@
 """Checks of Slack's tokens and scopes, and of the channels and groups that the settings name."""
 
-import re
 from collections.abc import AsyncIterator, Awaitable
 from typing import Any
 
 import aiohttp
 from pydantic import SecretStr
 
-from mdt.bot.channel import Unavailable, Undeliverable
+from mdt.bot.channel import Refused, Unavailable, Undeliverable
 from mdt.bot.slack import PLATFORM
 from mdt.bot.slack.client import Client
 from mdt.case.values import Place
@@ -29,7 +28,6 @@ APP_TOKEN = (
 SECRET = "Set SLACK_SIGNING_SECRET to the Signing Secret, under Basic Information."
 REINSTALL = "Paste manifests/slack.yaml under App Manifest, then reinstall the app."
 NETWORK = "Check that this machine can reach Slack (HTTPS_PROXY), and try again."
-PASSING = re.compile(r"HTTP \d+|Error|limits the rate|internal_error|fatal_error|unavailable")
 
 
 async def checks(settings: Settings) -> AsyncIterator[Check]:
@@ -38,8 +36,8 @@ async def checks(settings: Settings) -> AsyncIterator[Check]:
     if not (bot_token or app_token or secret):
         return
     if not (app_token or secret):
-        mend = "Set SLACK_APP_TOKEN for Socket Mode, or SLACK_SIGNING_SECRET for HTTP."
-        yield Check("slack transport", "fail", "Slack has no way to reach the bot.", mend)
+        fix = "Set SLACK_APP_TOKEN for Socket Mode, or SLACK_SIGNING_SECRET for HTTP."
+        yield Check("slack transport", "fail", "Slack has no way to reach the bot.", fix)
     if secret:
         yield _signing_secret(secret)
     async with aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(15)) as session:
@@ -57,7 +55,7 @@ def _signing_secret(secret: str) -> Check:
 
 
 async def _app_token(client: Client, token: str) -> Check:
-    """Asking for a socket's address opens none, so a bot that is running loses no event."""
+    """Tries the token by asking for an address. No socket opens, so a running bot loses nothing."""
     name = "slack app token"
     if not token.startswith("xapp-"):
         return Check(name, "fail", "It is not an app-level token.", APP_TOKEN)
@@ -89,14 +87,14 @@ async def _bot(client: Client, settings: Settings) -> AsyncIterator[Check]:
 def _scopes(headers: dict[str, str]) -> Check:
     name = "slack scopes"
     if "x-oauth-scopes" not in headers:
-        mend = "Compare them with manifests/slack.yaml by eye. A proxy may drop the header."
-        return Check(name, "warn", "Slack's reply did not list them.", mend)
+        fix = "Compare them with manifests/slack.yaml by eye. A proxy may drop the header."
+        return Check(name, "warn", "Slack's reply did not list them.", fix)
     granted = set(headers["x-oauth-scopes"].replace(",", " ").split())
     if missing := SCOPES - granted:
         return Check(name, "fail", f"The bot lacks {', '.join(sorted(missing))}.", REINSTALL)
     if extra := granted - SCOPES:
-        mend = "Remove them from the app, revoke its token and install it again."
-        return Check(name, "warn", f"The bot has no use for {', '.join(sorted(extra))}.", mend)
+        fix = "Remove them from the app, revoke its token and install it again."
+        return Check(name, "warn", f"The bot has no use for {', '.join(sorted(extra))}.", fix)
     return Check(name, "ok", f"It has the manifest's {len(SCOPES)} and no others.")
 
 
@@ -111,6 +109,8 @@ async def _channel(client: Client, channel: str, allow_shared: bool) -> Check:
         return Check(name, "warn", "It is archived.", "Remove it from [channels].")
     if not info.get("is_member"):
         return Check(name, "fail", "The bot is not in it.", "Type /invite @MDT there.")
+    if info.get("is_read_only"):
+        return Check(name, "fail", "The bot may not post in it.", "Ask its manager to allow that.")
     if (info.get("is_ext_shared") or info.get("is_pending_ext_shared")) and not allow_shared:
         detail = "It is shared with another organisation, so the team does not work there."
         return Check(name, "fail", detail, "Stop sharing it, or set allow_shared for it.")
@@ -118,8 +118,8 @@ async def _channel(client: Client, channel: str, allow_shared: bool) -> Check:
 
 
 async def _group(client: Client, group: str) -> Check:
-    name, mend = f"slack group {group}", "Name the user group by its id, as in S0123ABCD."
-    reply = await _tried(name, client.usergroups_users_list(usergroup=group), mend)
+    name, fix = f"slack group {group}", "Name the user group by its id, as in S0123ABCD."
+    reply = await _tried(name, client.usergroups_users_list(usergroup=group), fix)
     if isinstance(reply, Check):
         return reply
     if not reply["users"]:
@@ -127,14 +127,14 @@ async def _group(client: Client, group: str) -> Check:
     return Check(name, "ok", f"Members: {len(reply['users'])}.")
 
 
-async def _tried(name: str, call: Awaitable[Any], mend: str) -> Any:
-    """Slack's reply, or the failed check."""
+async def _tried(name: str, call: Awaitable[Any], fix: str) -> Any:
+    """Returns Slack's reply, or the failed check."""
     try:
         return await call
-    except Undeliverable as error:
-        return Check(name, "fail", f"{error}.", mend)
+    except (Undeliverable, Refused) as error:
+        return Check(name, "fail", f"{error}.", fix)
     except Unavailable as error:
-        return Check(name, "fail", f"{error}.", NETWORK if PASSING.search(str(error)) else mend)
+        return Check(name, "fail", f"{error}.", NETWORK)
 
 
 def _plain(secret: SecretStr | None) -> str:

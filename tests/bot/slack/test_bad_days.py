@@ -6,6 +6,8 @@ import aiohttp
 import pytest
 
 from mdt.case.values import Place
+from mdt.operations.doctor.slack import checks
+from mdt.settings import Settings
 from mdt.store.database import StoreUnavailable
 from tests.standins.block_kit import nodes
 from tests.standins.chat import ADMIN, DR_LIND, DR_OKAFOR, GUEST, WARD, User
@@ -76,6 +78,13 @@ async def test_a_record_that_cannot_be_uploaded_is_held_and_holds_up_nothing(sla
     await thread.settle()
 
     assert sum(bool(post.file) for post in thread.posts) == 1
+
+
+async def test_the_doctor_notices_a_channel_where_the_bot_may_not_post(slack):
+    slack.chat.api.channels[WARD]["is_read_only"] = True
+    settings = Settings(**slack.settings, channels={f"slack:{WARD}": {}})
+
+    assert "may not post" in str([check async for check in checks(settings)][-1])
 
 
 async def test_an_edited_post_still_says_who_spoke(slack):

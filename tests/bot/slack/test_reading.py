@@ -204,6 +204,18 @@ async def test_a_clip_with_no_transcript_says_so(slack):
         await slack.app.channels["slack"].download(PLACE, Upload(name="a", ref=file["id"]))
 
 
+async def test_a_canvas_reaches_the_panel_as_text(slack):
+    thread = await slack.open_case()
+    page = b'<div class="quip-canvas-content"><h1>Notes</h1><p id="x">On <b>warfarin</b></p></div>'
+    file = slack.chat.api.add_file("Ward_notes", page, title="Ward notes", filetype="quip")
+    await write(thread, files=[file], subtype="file_share")
+    await thread.say("@MDT reconsider")
+    await thread.settle()
+
+    assert "On warfarin" in slack.model.prompts("Opinion")[-1]
+    assert "quip-canvas" not in slack.model.prompts("Opinion")[-1]
+
+
 @pytest.mark.parametrize("faults", [[], [500]], ids=["described", "not described"])
 async def test_a_file_that_came_as_an_id_is_read_and_is_no_edit_later(slack, faults):
     api, thread = slack.chat.api, await slack.open_case()
