@@ -3,14 +3,17 @@
 import asyncio
 import logging
 from collections import Counter
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 
 from mdt.app.wiring import App
 from mdt.backoff import Backoff
 from mdt.bot.channel import Platform, Unavailable, Undeliverable
+from mdt.bot.post import STATUS
 from mdt.case.values import Place, now
+from mdt.store.audit import CLOCK_SKEW
+from mdt.store.case_index import Thread
 from mdt.store.engine import SITE
 from mdt.store.errors import CaseDamaged, CaseNotFound
 from mdt.tasks import log_failure, stop
@@ -20,6 +23,8 @@ logger = logging.getLogger(__name__)
 RECENT = timedelta(days=30)
 HEAD_START = 10
 """Seconds that unfinished cases wait, at most, for their threads to be read again."""
+FEW_THREADS = 50
+"""About a minute's reading at Slack's rate. For more, it pays to ask which have new replies."""
 BACKOFF = Backoff(first=0.5, longest=60)
 
 
@@ -92,11 +97,24 @@ class _Backfill:
 
     async def _by_activity(self) -> list[int]:
         """Returns the unfinished cases, and then the recent ones, the latest to change first."""
-        index, name = self._app.index, self._platform.name
-        unfinished = await index.to_advance([name])
-        changed = await index.live(name, now() - RECENT)
-        return sorted(
-            {*unfinished, *changed},
-            key=lambda id: (id in unfinished, changed.get(id, 0)),
-            reverse=True,
-        )
+        threads = await self._app.index.live_threads(self._platform.name, STATUS, now() - RECENT)
+        replies = await self._last_replies(threads) if len(threads) > FEW_THREADS else {}
+
+        def activity(thread: Thread) -> tuple[bool, float]:
+            replied = replies.get((thread.channel, thread.ref), 0)
+            return thread.unfinished, max(thread.updated_at, replied)
+
+        return [thread.case_id for thread in sorted(threads, key=activity, reverse=True)]
+
+    async def _last_replies(self, threads: Sequence[Thread]) -> dict[tuple[str, str], float]:
+        """Returns the time of each thread's latest reply, in the channels that will say."""
+        if not (ask := self._platform.last_replies):
+            return {}
+        found: dict[tuple[str, str], float] = {}
+        for channel in {thread.channel for thread in threads}:
+            oldest = min(thread.opened_at for thread in threads if thread.channel == channel)
+            place = Place(platform=self._platform.name, channel=channel)
+            with suppress(Unavailable, Undeliverable):
+                replies = await ask(place, datetime.fromtimestamp(oldest, UTC) - CLOCK_SKEW)
+                found |= {(channel, ref): at for ref, at in replies.items()}
+        return found

@@ -17,7 +17,7 @@ from mdt.case.state import Case
 from mdt.case.values import Place, now
 from mdt.store.database import Database
 from mdt.store.errors import CaseNotFound
-from mdt.store.tables import cases
+from mdt.store.tables import cases, posts
 
 ANSWERED = ("agreed", "majority", "no_consensus")
 LARGEST_ID = 2**31 - 1
@@ -42,6 +42,16 @@ class Listed:
     @property
     def place(self) -> Place:
         return Place(platform=self.platform, channel=self.channel)
+
+
+@dataclass(frozen=True)
+class Thread:
+    case_id: int
+    channel: str
+    ref: str
+    opened_at: float
+    updated_at: float
+    unfinished: bool
 
 
 def storable(case_id: int) -> int:
@@ -94,12 +104,16 @@ class CaseIndex:
         query = select(cases.c.platform, cases.c.channel).where(cases.c.platform.in_(platforms))
         return [Place(platform=p, channel=c) for p, c in await self.database.read(query.distinct())]
 
-    async def live(self, platform: str, since: datetime) -> dict[int, float]:
-        """Returns when each case last changed, for those that have lately or wait for someone."""
-        recent = (cases.c.updated_at >= since.timestamp()) | (cases.c.status == "waiting")
-        query = select(cases.c.id, cases.c.updated_at).where(recent, cases.c.length > 0)
-        rows = await self.database.read(query.where(cases.c.platform == platform))
-        return {row.id: row.updated_at for row in rows}
+    async def live_threads(self, platform: str, root_key: str, since: datetime) -> list[Thread]:
+        """Returns the threads of cases that have changed lately, are unfinished or are waiting."""
+        c = cases.c
+        live = (c.updated_at >= since.timestamp()) | (c.status == "waiting") | c.to_advance
+        rows = await self.database.read(
+            select(c.id, c.channel, posts.c.ref, c.opened_at, c.updated_at, c.to_advance)
+            .join(posts, (posts.c.case_id == c.id) & (posts.c.key == root_key))
+            .where(live, c.platform == platform, c.length > 0, posts.c.ref.is_not(None))
+        )
+        return [Thread(*row) for row in rows]
 
     async def untouched_since(self, seconds: float) -> list[int]:
         return list(await self._lengths(cases.c.updated_at < seconds, cases.c.length > 0))

@@ -39,7 +39,12 @@ ALIVE = text(
     " AND database = (SELECT oid FROM pg_database WHERE datname = current_database())"
 )
 
-ERASABLE = {"events": ["body"], "lessons": ["body"], "cases": ["title", "answer"]}
+ERASABLE = {
+    "events": ["body"],
+    "lessons": ["body"],
+    "cases": ["title", "answer"],
+    "switches": ["value"],  # The names of files that waited to join a case.
+}
 """The columns that hold clinical text, by table."""
 LOCK_TIMEOUT = "500ms"
 """How long a rewrite queues for a table. Everything else queues behind it meanwhile."""

@@ -172,18 +172,22 @@ async def test_retention_purges_a_terminal_case_too(slack, mdt, monkeypatch):
     assert not on_disk(slack.folder, "quokkas")
 
 
-async def test_threads_are_read_again_by_activity_and_not_by_number(slack):
+@pytest.mark.parametrize(("few", "order"), [(3, [0, 2, 1]), (2, [1, 0, 2])])
+async def test_threads_are_read_again_by_activity_and_not_by_number(slack, monkeypatch, few, order):
+    monkeypatch.setattr("mdt.app.backfill.FEW_THREADS", few)
     threads = [await slack.open_case() for _ in range(3)]
-    for thread in (threads[1], threads[0]):
-        await thread.react("✅")
+    await threads[0].say("Eating well.")
+    await slack.settle()
     await slack.stop()
+    slack.chat.online = False
+    await threads[1].say("Allergic to penicillin.")
     read = []
     slack.chat.api.fault = lambda method, sent: (
         read.append(sent["ts"]) if method == "conversations.replies" else None
     )
     await slack.start()
 
-    assert read == [thread.root for thread in threads]
+    assert list(dict.fromkeys(read)) == [threads[number].root for number in order]
 
 
 async def test_half_an_emoji_in_a_form_or_a_reply_is_stored(ward):

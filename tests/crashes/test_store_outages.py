@@ -4,7 +4,7 @@ import asyncio
 import os
 import resource
 import sys
-from contextlib import asynccontextmanager, closing
+from contextlib import asynccontextmanager, closing, suppress
 
 import pytest
 from pydantic import SecretStr
@@ -64,6 +64,18 @@ async def test_a_write_that_fails_is_named_and_the_bot_is_unready_until_it_can_w
             await asyncio.sleep(0.1)
     await thread.say("Allergic to penicillin.")
     assert len((await either.app.log.load(1)).messages) == 1
+
+
+async def test_an_emergency_is_answered_with_an_alert_while_the_store_cannot_be_written(
+    either, outage
+):
+    thread = await either.open_case()
+    async with outage():
+        with suppress(AssertionError):  # The stand-in objects that it is not acknowledged.
+            await thread.say("Now BP 70/40 and unresponsive. " + "Seen on the round. " * 1500)
+        await until(lambda: "🚨" in thread.text)
+
+    assert thread.text.count("🚨") == 1
 
 
 async def test_a_server_that_falls_silent_is_not_waited_for(postgres, tmp_path, monkeypatch):

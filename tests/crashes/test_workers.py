@@ -147,7 +147,9 @@ async def test_the_days_limit_and_a_pause_hold_across_workers(bot, workers):
     second = await bot.open_case(settle=False)
     await until(lambda: "all of today's" in second.status.text)
     await bot.chat.command(ADMIN, WARD, "pause")
-    await until(lambda: "paused" in second.status.text and "paused" in other.team.limits.site_hold)
+    await until(
+        lambda: "paused" in second.status.text and "paused" in other.services.limits.site_hold
+    )
 
     assert len(bot.model.requests) == 6
 
