@@ -7,6 +7,7 @@ import sys
 from contextlib import asynccontextmanager, closing, suppress
 
 import pytest
+from aiohttp import ClientResponseError
 from pydantic import SecretStr
 from sqlalchemy import make_url
 
@@ -71,7 +72,7 @@ async def test_an_emergency_is_answered_with_an_alert_while_the_store_cannot_be_
 ):
     thread = await either.open_case()
     async with outage():
-        with suppress(AssertionError):  # The stand-in objects that it is not acknowledged.
+        with suppress(ClientResponseError):  # It is not acknowledged, so Slack sends it again.
             await thread.say("Now BP 70/40 and unresponsive. " + "Seen on the round. " * 1500)
         await until(lambda: "🚨" in thread.text)
 
