@@ -114,8 +114,8 @@ class Metrics:
         totals: Totals = Counter()
         for what, model, count, calls, prompt, reply in await self._database.read(query):
             action = Action.stored_as(what)
-            if calls:
-                totals["mdt_model_calls", model or "", _result(action)] += calls
+            if calls or action.abstained:  # A request that failed spends no allowance.
+                totals["mdt_model_calls", model or "", _result(action)] += max(calls, count)
                 totals["mdt_model_tokens", model or "", "prompt"] += prompt
                 totals["mdt_model_tokens", model or "", "reply"] += reply
             elif action.kind in KINDS:

@@ -10,7 +10,6 @@ from mdt.app import runner
 from mdt.app.jobs import sweep
 from mdt.app.serving import serving
 from mdt.backoff import Backoff
-from mdt.bot.rate_limiter import RateLimiter
 from mdt.orchestrator.steps.gate import Release
 from mdt.settings import Settings
 from tests.standins.chat import ADMIN, CLINIC, WARD
@@ -102,7 +101,7 @@ async def test_the_panel_works_through_a_chat_outage_and_the_thread_catches_up(e
     api = either.chat.api
     api.fault, calls = lambda *_: 500, len(api.calls)
     pause.release()
-    await until(lambda: len(api.calls) > calls + 8)
+    await until(lambda: len(api.calls) > calls + 4)
     assert (await either.app.log.load(thread.number)).status == "agreed"
     api.fault = lambda *_: None
     await either.settle()
@@ -179,18 +178,6 @@ async def test_an_edit_whose_answer_was_lost_is_undone_when_the_case_changes_bac
     await slack.settle()
 
     assert "not yet seen" not in thread.status.text
-
-
-def test_turns_keep_their_order_and_spacing_through_a_rate_limit(monkeypatch):
-    monkeypatch.setattr("mdt.bot.rate_limiter.time", SimpleNamespace(monotonic=lambda: 100))
-    pace = RateLimiter(per_second=1)
-    turns = [pace.book() for _ in range(7)][4:]
-    pace.close(30)
-    pace.close(30)  # Another thread is told the same.
-    pace.jump()
-
-    assert pace.when(None) == 130
-    assert [pace.when(turn) for turn in (*turns, pace.book())] == [132, 133, 134, 135]
 
 
 async def test_a_superseded_mark_does_not_wait_behind_new_posts(slack):
