@@ -20,6 +20,7 @@ _LONGEST_LIST = 1500
 _FULL_STOP = r"[.!?](?=\s|$)(?<!\be\.g.)(?<!\bi\.e.)(?<!\bvs.)(?<!\b[dm]r.)(?<!approx.)|\n"
 _CLAUSE_END = _FULL_STOP + r"|;|\b(?:but|however|although|whereas|pero|mais|aber)\b"
 _COMMA = r",(?:(?<!\d,)|(?!\d))| - "
+_MINUS = re.compile(r":? (?:-ve|\(-\))(?= *(?:$|,))")
 _UNTICKED = re.compile(r"(?:☐|\[ \]|\(-\)) ?(?:[a-z]+ ){0,3}$")
 
 
@@ -67,7 +68,10 @@ def assertion(text: str, start: int, end: int, *, measured: bool = False) -> Ass
         return "relative"
     topic = not measured and _topic(earlier + " " + later, before, after)
     supposed = section == "advice" or _supposed(earlier, before)
-    if topic or supposed or _cue("lesson_after").search(later):
+    explained = _cue("explained_after").match(after) or _cue("explained").search(
+        before + "_ " + after
+    )
+    if topic or supposed or (explained and not measured) or _cue("lesson_after").search(later):
         return "planned"
     if _cue("present_after").match(after):
         return "present"
@@ -97,6 +101,8 @@ def _section(text: str, start: int, earlier: str) -> Kind | None:
 def _negated(before: str, said: str, after: str, in_review: bool) -> bool:
     if _cue("negated_after").match(after) or _cue("not").search(before[-60:]):
         return True
+    if _MINUS.match(after):
+        return True
     if _UNTICKED.search(before[-60:]) or _cue("negative").search(before[-40:]):
         return True
     if _open("denies", before, until="denies_ends"):
@@ -113,9 +119,12 @@ def _negated(before: str, said: str, after: str, in_review: bool) -> bool:
         return not re.search(r"\band\b", scope)
     # "No fever, rash or stridor" denies all three; "no fever, stridor" may not.
     rest = items[-1] + said + after
-    everything = [*items[:-1], *re.split(_COMMA, rest)]
-    long_list = len(everything) >= 6 and not re.search(r"\d", scope + said + after)
-    return long_list or bool(_cue("list_end").match(rest))
+    if _cue("list_end").match(rest):
+        return True
+    listed = [*items[:-1], *re.split(_COMMA + r"| and ", rest)]
+    needed = 3 if _scope("no_formally", before) == scope else 4
+    names = all(len(item.split()) <= 3 and not _cue("describes").search(item) for item in listed)
+    return names and len(listed) >= needed
 
 
 def _has_ended(before: str, after: str, later: str, measured: bool) -> bool:

@@ -106,3 +106,22 @@ def test_a_second_reading_raises_nothing_and_removes_nothing():
 
     assert not names(with_reading("Feels fine", "Stridor. K 7.1"))
     assert names(with_reading("K 7.1", "K 4.1"))
+
+
+def test_findings_are_joined_across_messages_but_not_across_long_records():
+    filler = " He lives with his wife and keeps bees." * 30
+    fever, neck = "He has a fever.", "He has a stiff neck."
+    assert raised_by_last(fever, neck)
+    assert raised_by_last({"written": neck + filler}, fever)
+    assert not raised_by_last({"written": neck + filler}, {"written": fever + filler})
+    assert not raised_by_last({"written": f"Annual review. {neck}{filler}"}, fever)
+    assert raised_by_last(neck, {"written": f"Annual review. {neck}{filler}"}, fever)
+
+
+def test_a_sign_from_last_week_is_not_joined_to_todays():
+    def raised(first):
+        old = Source("0", "Message", TODAY - timedelta(days=7), first)
+        return names(Chart([old, Source("1", "Message", TODAY, "Temp 38.6")], TODAY), {"1"})
+
+    assert not raised("He has a stiff neck")
+    assert raised("He had chemotherapy today")

@@ -18,6 +18,7 @@ from mdt.safety.emergencies.rulebook import Limit, Line, Rule, Rulebook, Sign, T
 
 LONG_AGO = timedelta(days=90)
 """A result or a note dated before this says nothing of today."""
+_LATELY = timedelta(days=3)
 _CHILD_AGE = 12
 _COMPARE = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 _TOGETHER = 250
@@ -99,7 +100,7 @@ class _Search:
     """A search of some of a chart's sources. Each method gives the evidence, or none.
 
     With `new` sources, it prefers evidence from them and reports only rules that have some.
-    With a `passage`, it takes current findings in that source only from that part of it.
+    With `passages`, it takes current findings only from those.
     `against` is set while looking for what would silence a rule.
     """
 
@@ -109,12 +110,12 @@ class _Search:
         chart: Chart,
         sources: list[Source],
         new: Collection[Source] = (),
-        passage: tuple[Source, Span] | None = None,
+        passages: dict[Source, Span] | None = None,
     ) -> None:
         self._book, self._chart, self._sources = book, chart, sources
-        self._new, self._passage = set(new), passage
+        self._new, self._passages = set(new), passages
         self._whole = self
-        self._narrower: dict[tuple[Source, Span | None], _Search] = {}
+        self._narrower: dict[object, _Search] = {}
         newest_first = sorted(sources, key=lambda source: source in self._new)[::-1]
         self._indexes = {source: _index(source.text) for source in newest_first}
         self._signs: dict[tuple[Sign, bool], list[_Evidence]] = {}
@@ -124,38 +125,56 @@ class _Search:
         """For each line that holds, unless it is said in passing: see `urgency.toml`."""
         for line in rule.lines:
             found = next(self._met([line], _NOW, against=False), [])
-            found = self._close_enough(line, found)
-            if found and (not self._new or self._is_new(found)) and not self._in_passing(found):
+            if self._is_news(found):
+                found = self._close_enough(line, found)
+            if self._is_news(found) and not self._in_passing(found):
                 yield found
+
+    def _is_news(self, found: list[_Evidence]) -> bool:
+        return self._is_new(found) if self._new else bool(found)
 
     def _is_new(self, found: list[_Evidence]) -> bool:
         return any(each.source in self._new for each in found)
 
     def _close_enough(self, line: Line, found: list[_Evidence]) -> list[_Evidence]:
-        """This evidence or, if it is scattered over a long text, any that one passage holds."""
-        for first, second in combinations((each for each in found if each.current), 2):
-            source, apart = first.source, abs(first.span.start - second.span.start)
-            if second.source is not source or apart <= _ROUTINE_PASSAGE:
-                continue
-            length = _ROUTINE_PASSAGE if self._is_routine(source) else _PASSAGE
-            if apart > length:
-                starts = range(0, len(source.text), length // 3)
-                passages = (self._within(source, Span(at, at + length)) for at in starts)
-                return next((e for each in passages for e in each._met([line], _NOW, False)), [])
-        return found
+        """This evidence or, if its current findings are scattered, any that stand together."""
+        current = [each for each in found if each.current]
+        if all(self._go_together(*pair) for pair in combinations(current, 2)):
+            return found
+        options = (next(part._met([line], _NOW, False), []) for part in self._parts(current))
+        return self._best(options)
 
-    def _within(self, source: Source, passage: Span) -> "_Search":
-        key = (source, passage)
+    def _go_together(self, first: _Evidence, second: _Evidence) -> bool:
+        """Whether they are in one passage, or in a message and anything but a routine note."""
+        if first.source is second.source:
+            apart = abs(first.span.start - second.span.start)
+            return apart <= _ROUTINE_PASSAGE or apart <= self._passage_length(first.source)
+        records = [source for source in (first.source, second.source) if _is_record(source)]
+        return len(records) < 2 and not any(map(self._is_routine, records))
+
+    def _passage_length(self, source: Source) -> int:
+        return _ROUTINE_PASSAGE if self._is_routine(source) else _PASSAGE
+
+    def _parts(self, current: list[_Evidence]) -> Iterator["_Search"]:
+        """A search of the messages, then one of each passage of the records that these are in."""
+        yield self._within({s: Span(0, _PASSAGE) for s in self._sources if not _is_record(s)})
+        for source in filter(_is_record, dict.fromkeys(each.source for each in current)):
+            length = self._passage_length(source)
+            for start in range(0, len(source.text), length // 3):
+                yield self._within({source: Span(start, start + length)})
+
+    def _within(self, passages: dict[Source, Span]) -> "_Search":
+        key = tuple(passages.items())
         if key not in self._narrower:
-            search = _Search(self._book, self._chart, self._sources, self._new, key)
+            search = _Search(self._book, self._chart, self._sources, self._new, passages)
             search._values, search._whole = self._values, self
             self._narrower[key] = search
         return self._narrower[key]
 
     def _alone(self, source: Source) -> "_Search":
-        if (source, None) not in self._narrower:
-            self._narrower[source, None] = _Search(self._book, self._chart, [source])
-        return self._narrower[source, None]
+        if source not in self._narrower:
+            self._narrower[source] = _Search(self._book, self._chart, [source])
+        return self._narrower[source]
 
     def _is_routine(self, source: Source) -> bool:
         alone = self._alone(source)
@@ -168,7 +187,7 @@ class _Search:
             return False
         span, alone = found[0].span, self._alone(found[0].source)
         if self._is_routine(found[0].source):
-            beside = alone._within(found[0].source, Span(span.start - 60, span.end + 60))
+            beside = alone._within({found[0].source: Span(span.start - 60, span.end + 60)})
             return not beside._sign(Sign("new_today"), against=False)
         cues = alone._cues("academic") + [cue for cue in alone._cues("settled") if cue > span]
         calm = any(abs(cue.start - span.start) <= _TOGETHER for cue in cues)
@@ -197,7 +216,7 @@ class _Search:
         """The first evidence that is new, or else the first."""
         first: list[_Evidence] = []
         for found in filter(None, options):
-            if not self._new or self._is_new(found):
+            if self._is_news(found):
                 return found
             first = first or found
         return first
@@ -212,7 +231,7 @@ class _Search:
                 yield self._limit(choice, against)
 
     def _sign(self, sign: Sign, against: bool) -> list[_Evidence]:
-        if self._passage and (against or sign.name in self._book.background):
+        if self._passages is not None and (against or sign.name in self._book.background):
             return self._whole._sign(sign, against)
         if (sign, against) not in self._signs:
             self._signs[sign, against] = self._look_for(sign, against)
@@ -272,8 +291,8 @@ class _Search:
     def _phrase(self, phrase: str, term: Term, counts: Assertions) -> list[_Evidence]:
         for source, index in self._indexes.items():
             spans = index.spans(phrase)
-            if spans and counts == _NOW and self._passage and self._passage[0] is source:
-                start, end = self._passage[1]
+            if spans and counts == _NOW and self._passages is not None:
+                start, end = self._passages.get(source, (0, 0))
                 spans = spans[bisect_left(spans, (start,)) : bisect_left(spans, (end,))]
             for span in spans:
                 if any(index.words.overlaps(other, span) for other in term.excepted):
@@ -281,11 +300,14 @@ class _Search:
                 if _meant(source, span) not in counts:
                     continue
                 found = _Evidence(source, span, current=counts == _NOW)
-                if counts != _NOW or not (self._is_dated_old(found) or self._is_over(found)):
+                if counts != _NOW or not (self._is_stale(found) or self._is_over(found)):
                     return [found]
         return []
 
-    def _is_dated_old(self, found: _Evidence) -> bool:
+    def _is_stale(self, found: _Evidence) -> bool:
+        """Whether it is in a note of long ago, or was written too long before the new sources."""
+        if self._new and min(source.at for source in self._new) - found.source.at > _LATELY:
+            return True
         return found.source.attached and self._is_old(
             self._chart.fact("condition", "", found.source, *found.span)
         )
@@ -315,6 +337,11 @@ def _denials(text: str, book: Rulebook) -> list[tuple[str, set[str]]]:
         for phrase in book.phrases
         if (spans := index.spans(phrase)) and index.assertion(spans[-1]) in ("absent", "resolved")
     ]
+
+
+def _is_record(source: Source) -> bool:
+    """Whether it is a file or a long text, which may tell of another time than the others do."""
+    return source.attached or len(source.text) > _PASSAGE
 
 
 def _meant(source: Source, span: Span) -> Assertion:
