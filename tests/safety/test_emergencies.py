@@ -268,7 +268,7 @@ def test_the_words_of_routine_notes_raise_nothing(text):
         "Type A dissection",
         "CT shows an extradural",
         "No rash, no fever, drowsy, mottled",
-        "Fall without LOC, vomiting, drowsy",
+        "Hit his head without LOC, vomiting, drowsy",
         "No trauma, fever, stridor",
         "Symptoms of cauda equina were discussed with the spinal team",
         "Felt faint and is bleeding PR",
