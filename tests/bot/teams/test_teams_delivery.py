@@ -180,7 +180,7 @@ async def test_a_case_in_a_channel_that_refuses_posts_is_shown_once_it_takes_the
     form = await teams.chat.command(DR_OKAFOR, WARD, f"new-case {PNEUMONIA}")
     teams.chat.api.refusing[WARD] = "ConversationBlockedByUser"
     await teams.chat.submit(DR_OKAFOR, form, {})
-    await until(lambda: teams.chat.api.calls("post") > 1)
+    await until(lambda: "moderation" in teams.chat.told(DR_OKAFOR))
 
     teams.chat.api.refusing.clear()
     await until(lambda: "Agreed" in "".join(post.text for post in teams.chat.posts(WARD)))

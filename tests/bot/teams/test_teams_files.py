@@ -187,7 +187,7 @@ async def test_a_file_that_nobody_ticks_is_forgotten_unasked(teams, monkeypatch)
     async with asyncio.timeout(30):
         while await teams.app.bot.digests.site_state.get(files.TRAY):
             await asyncio.sleep(0.05)
-    await teams.stop()
+    assert await teams.app.database.scrub()
     assert not on_disk(teams, b"Quarrington")
 
 
