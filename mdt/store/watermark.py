@@ -68,7 +68,6 @@ class Watermark:
                 self.set(after)
 
     def set(self, mark: Mark) -> None:
-        draft = self.file.with_suffix(f".{os.getpid()}")
-        draft.touch(mode=0o600)
-        draft.write_text(mark.model_dump_json())
-        draft.replace(self.file)
+        """Overwrites the file in place. Replacing it would flush the disk at every commit."""
+        with os.fdopen(os.open(self.file, os.O_WRONLY | os.O_CREAT, 0o600), "wb") as file:
+            file.write(mark.model_dump_json().ljust(128).encode())
