@@ -201,9 +201,11 @@ class _Document:
             return Item(
                 Heading.ALLERGIES, f"No allergy to: {name}", [Coded("allergy", name, "absent")]
             )
-        details = joined(*map(self._described, _inner(observation)))
+        coded = [inner for inner in _inner(observation) if tag(inner) == "observation"]
+        notes = [self._described(inner) for inner in _inner(observation) if inner not in coded]
+        details = joined(*map(self._described, coded))
         text = joined(name, kind if kind != name else "", details, labelled("onset", start[:10]))
-        return Item(Heading.ALLERGIES, text, [Coded("allergy", name, shown=slice(len(name) + 2))])
+        return Item(Heading.ALLERGIES, text, [Coded("allergy", name)], notes=notes)
 
     def _problem(self, observation: Element, concern: str) -> Item:
         name, (start, end) = self._words(observation, "value"), _times(observation)

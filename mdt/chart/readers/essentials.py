@@ -1,4 +1,4 @@
-"""Find what a record says of allergies and current medicines, so that no digest can lose it."""
+"""Finds what a record says of allergies and current medicines, so that no digest can lose it."""
 
 import re
 from collections.abc import Iterator
@@ -52,6 +52,7 @@ _TAKEN = re.compile(
 _DOSE = re.compile(
     r"(?i)\d ?(?:mg|mcg|[µμu]g|micrograms?|milligrams?|g|units?|iu|puffs?)\b(?! ?/ ?[dm]?l\b)"
 )
+_RESULT = re.compile(r"(?i)\d ?(?:[mµμunp]?(?:mol|g|eq|i?u)/d?l|mm ?Hg|bpm|°C|x ?10\^?\d+/l)\b")
 _IN_USE = re.compile(
     r"(?i)\b(?:daily|nightly|weekly|(?:a|per) day|od|bd|bid|tds|tid|qds|qid|qhs|nocte|mane|prn"
     r"|q\d+h|every|on|continues?|using|uses|start(?:ed)?|commenced|increased?|reduced?)\b"
@@ -60,7 +61,7 @@ _IN_USE = re.compile(
 # A line that a PDF or an editor wrapped is read with its continuation.
 _LINE = re.compile(
     r"(?:(?:[^\r\n]{50,}+(?<![.!?:])|[^\r\n]*+(?:(?<= to)|(?<= on)|(?<= and)|(?<=,)))\r?\n"
-    r"(?=\w)(?![^\n]{0,40}[:|]|\d+[.)] ))*+[^\n]*\n?"
+    r"(?=\w)(?![^\n]{0,40}[:|]|\d+[.)] )){0,12}+[^\n]*\n?"
 )
 _SENTENCE_END = re.compile(r"(?<=[.!?])(?<!\b\w\.)(?<!\b[DM][rs]\.)\s+")
 # Where text runs on with no full stop, this much on each side of the telling words is kept.
@@ -114,6 +115,8 @@ def _section_end(lines: list[str], heading: int, answered: bool) -> int:
             continue
         first = not answered and end == heading + 1
         if _starts_section(line) and not (first and "|" in line):
+            break
+        if _RESULT.search(line) and not (_DOSE.search(line) or _ALLERGY.search(line) or first):
             break
         dosed = _DOSE.search(line) and len(line) < _REACH
         if not (first or dosed or _ITEM.match(line) or _SUBHEADING.match(line)):

@@ -353,7 +353,7 @@ def _allergy(segment: _Segment) -> Item:
         _SEVERITIES.get(severity, segment.words(4)),
         "removed from the record" if removed else "",
     )
-    coded = Coded("allergy", name, "absent" if removed else "present", shown=slice(len(name) + 2))
+    coded = Coded("allergy", name, "absent" if removed else "present")
     return Item(Heading.ALLERGIES, text, [coded])
 
 

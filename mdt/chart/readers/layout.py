@@ -18,13 +18,17 @@ from mdt.chart.readers.tables import BAR, are_list_titles, is_stack_of_values, w
 
 _CELL_GAP = 0.85
 _WIDE_GAP = 2
+_JUSTIFIED_GAP = 1.5
 _PARAGRAPH_GAP = 1.9
 _TABLE_GAP = 3.5
+_MAX_PHRASES = 12
+"""Only so many gaps of a line are tried as the gap between two columns of text."""
 _SNAP = 2.5
 """Ruled lines that come this close, in points, are taken to meet."""
 _MAX_RULES = 1500
 """More lines than this in one direction are a drawing, not a table."""
 _BULLET = re.compile(r"[•·▪◦‣–*-]|\(?\d{1,2}[.)]|\(?[a-z]\)")
+_RUNS_ON = re.compile(r"[^\W\d]+[,;]? [a-z]+[,;.]?|[a-z]+\. [A-Z][a-z]*")
 _BOX = re.compile(r"[☐☑☒]")
 
 
@@ -95,7 +99,8 @@ def _phrases(line: Line, starts: list[float]) -> Line:
         is_box = gap < _WIDE_GAP and bool(_BOX.fullmatch(last.text))
         is_label = last.text.endswith(":") and not word.text.endswith(":") and len(line) == 2
         is_aligned = bisect(starts, word.left + 0.3) - bisect(starts, word.left - 0.3) > 1
-        is_space = gap < _CELL_GAP and not is_aligned
+        is_justified = gap < _JUSTIFIED_GAP and _RUNS_ON.fullmatch(f"{before.text} {word.text}")
+        is_space = (gap < _CELL_GAP or is_justified) and not is_aligned
         if (is_space or is_bullet or is_box or is_label) and not (last.write or word.write):
             right = max(last.right, word.right)
             phrases[-1] = Word(
@@ -117,27 +122,30 @@ def _spaced(before: str, after: str) -> str:
     return f"{before} {after}"
 
 
-def _write_lines(out: Writer, lines: list[Line], *, may_split: bool = True) -> None:
+def _write_lines(out: Writer, lines: list[Line]) -> None:
+    """Writes texts that stand side by side one after the other, and the rest from the top down."""
+    done = 0
+    for start, end, gutter in _side_by_side(lines):
+        _write_column(out, lines[done:start])
+        for side in _sides(lines[start:end], gutter):
+            out.write()
+            _write_lines(out, list(filter(None, side)))
+        out.write()
+        done = end
+    _write_column(out, lines[done:])
+
+
+def _write_column(out: Writer, lines: list[Line]) -> None:
     at = 0
     while at < len(lines):
         if at and _distance(lines[at - 1], lines[at]) > _PARAGRAPH_GAP:
             out.write()
-        end, columns = _aligned(lines, at, as_table=False) if may_split else (at + 1, [])
-        band = lines[at:end]
-        if (gutter := _gutter(band, columns)) is not None:
-            for is_left in (True, False):
-                side = [[w for w in line if (w.left < gutter) == is_left] for line in band]
-                _write_lines(out, list(filter(None, side)))
-                out.write()
-        elif may_split and len(band) > 1:
-            _write_lines(out, band, may_split=False)
+        end, columns = _table_from(lines, at)
+        if end - at > 1 and not _is_form(lines[at:end]):
+            write_table(out, _unwrapped(_rows(lines[at:end], columns)))
         else:
-            end, columns = _aligned(lines, at, as_table=True)
-            if end - at > 1 and not _is_form(lines[at:end]):
-                write_table(out, _rows(lines[at:end], columns))
-            else:
-                for line in lines[at:end]:
-                    _write_line(out, line)
+            for line in lines[at:end]:
+                _write_line(out, line)
         at = end
 
 
@@ -166,32 +174,48 @@ def _distance(above: Line, below: Line) -> float:
     return (below[0].baseline - above[0].baseline) / max(above[0].size, below[0].size)
 
 
-def _aligned(lines: list[Line], start: int, *, as_table: bool) -> tuple[int, list[Span]]:
+def _table_from(lines: list[Line], start: int) -> tuple[int, list[Span]]:
     """Where the lines that keep to the same columns end, and those columns."""
-    if as_table and (len(lines[start]) < 2 or any(word.write for word in lines[start])):
+    if len(lines[start]) < 2 or any(word.write for word in lines[start]):
         return start + 1, []
     columns = _widened([], lines[start])
-    end = start + 1
+    end, headings = start + 1, 0
     for at in range(start + 1, len(lines)):
-        line = lines[at]
-        if as_table:
-            if _distance(lines[at - 1], line) > _TABLE_GAP or any(word.write for word in line):
-                break
-            if len(line) == 1:
-                continue  # A heading inside the table, if more rows follow.
-            if at - end > 2 or not _fits(line, columns):
-                break
-        wider = _widened(columns, line)
-        if len(wider) < 2 and (len(columns) > 1 or at - start > 2):
+        line, distance = lines[at], _distance(lines[at - 1], lines[at])
+        if distance > _TABLE_GAP or any(word.write for word in line):
             break
-        columns, end = wider, at + 1
-    # A last row may have one cell, under a later column.
-    while as_table and end < len(lines) and len(lines[end]) == 1 and not lines[end][0].write:
-        word = lines[end][0]
-        if word.left < columns[0][1] or _distance(lines[end - 1], [word]) > _PARAGRAPH_GAP:
+        fits = _fits(line, columns)
+        if len(line) > 1:
+            if not fits or len(wider := _widened(columns, line)) < 2:
+                break
+            columns, end, headings = wider, at + 1, 0
+        elif (
+            fits and end == at and distance <= _PARAGRAPH_GAP and _is_rest_of_row(line[0], columns)
+        ):
+            end = at + 1
+        elif (headings := headings + 1) > 2:  # A table may have headings between its rows.
             break
-        end += 1
-    return (end, columns) if len(columns) > 1 else (start + 1, [])
+    return end, columns
+
+
+def _is_rest_of_row(word: Word, columns: list[Span]) -> bool:
+    return word.left > columns[0][1] or (word.text[:1].islower() and word.right < columns[1][0])
+
+
+def _unwrapped(rows: list[list[str]]) -> list[list[str]]:
+    """The rows, with each line that only carries on the cells above it joined to them."""
+    whole = rows[:1]
+    for row in rows[1:]:
+        above = whole[-1]
+        cells = [(cell, over) for cell, over in zip(row, above, strict=True) if cell]
+        runs_on = all(over and cell[0].islower() and cell[:2].islower() for cell, over in cells)
+        if runs_on and (
+            not row[0] or (above[0][0].isupper() and len(cells) < sum(map(bool, above)))
+        ):
+            whole[-1] = [_spaced(*pair).strip() for pair in zip(above, row, strict=True)]
+        else:
+            whole.append(row)
+    return whole
 
 
 def _fits(line: Line, columns: list[Span]) -> bool:
@@ -217,20 +241,80 @@ def _widened(columns: list[Span], line: Line) -> list[Span]:
     return merged
 
 
-def _gutter(lines: list[Line], columns: list[Span]) -> float | None:
-    """Where the lines part into texts that stand side by side. None if they are a table's rows."""
-    if len(lines) < 2 or len(columns) > 12:
-        return None
-    for (_, end), (start, _) in pairwise(columns):
-        left = [[word for word in line if word.left < start] for line in lines]
-        right = [[word for word in line if word.left >= start] for line in lines]
-        pairs = [(a[-1], b[0]) for a, b in zip(left, right, strict=True) if a and b]
-        sides = [[line[0].text for line in side if line] for side in (left, right)]
-        titled = are_list_titles([texts[0] for texts in sides])
-        out_of_step = min(map(len, sides)) > 3 and len(pairs) < 0.3 * min(map(len, sides))
-        if titled or out_of_step or all(map(_is_prose, sides)) or all(map(_is_list, sides)):
-            return (end + start) / 2
-    return None
+def _side_by_side(lines: list[Line]) -> Iterator[tuple[int, int, float]]:
+    """Each run of lines that holds two texts and not a table's rows, and where the two part."""
+    tried: list[tuple[int, Span]] = []
+    done = 0
+    for at, line in enumerate(lines):
+        tried = [(end, gap) for end, gap in tried if end > at]
+        for before, after in pairwise(line[:_MAX_PHRASES] if at >= done else []):
+            is_titled = are_list_titles([word.text for word in line])
+            if not is_titled and any(
+                before.right <= x0 and x1 <= after.left for _, (x0, x1) in tried
+            ):
+                continue
+            below, gap = _clear(lines, range(at, len(lines)), (before.right, after.left))
+            if is_titled:
+                start, end = at, _end_of_lists(lines, at, at + below)
+            else:
+                above, gap = _clear(lines, range(at, done - 1, -1), gap)
+                start, end = at + 1 - above, at + below
+            tried.append((end, gap))
+            if end - start > 1 and (is_titled or _are_two_texts(lines[start:end], gap[0])):
+                yield start, end, gap[0]
+                done = end
+                break
+
+
+def _clear(lines: list[Line], indices: range, gap: Span) -> tuple[int, Span]:
+    """Through how many of these lines a gap stays open, and how much of it does."""
+    for count, at in enumerate(indices):
+        left, right = gap
+        for word in lines[at]:
+            if word.left < right and word.right > left:
+                if word.left - left > right - word.right:
+                    right = word.left
+                else:
+                    left = word.right
+        is_apart = count and abs(_distance(lines[at - indices.step], lines[at])) > _TABLE_GAP
+        if count and (is_apart or right - left < _CELL_GAP * lines[at][0].size):
+            return count, gap
+        gap = (left, right)
+    return len(indices), gap
+
+
+def _end_of_lists(lines: list[Line], titles: int, limit: int) -> int:
+    for at in range(titles + 2, limit):
+        usual = max(1.3 * _distance(lines[titles], lines[titles + 1]), _PARAGRAPH_GAP)
+        is_field = lines[at][0].text.endswith(":") and len(lines[at]) > len(lines[titles])
+        if is_field or _distance(lines[at - 1], lines[at]) > usual:
+            return at
+    return limit
+
+
+def _sides(lines: list[Line], gutter: float) -> tuple[list[Line], list[Line]]:
+    return (
+        [[word for word in line if word.left < gutter] for line in lines],
+        [[word for word in line if word.left >= gutter] for line in lines],
+    )
+
+
+def _are_two_texts(lines: list[Line], gutter: float) -> bool:
+    left, right = _sides(lines, gutter)
+    texts = [[_main_text(line) for line in side if line] for side in (left, right)]
+    shorter = min(map(len, texts))
+    level = sum(bool(a and b) for a, b in zip(left, right, strict=True))
+    is_out_of_step = shorter > 3 and level < 0.3 * shorter
+    return shorter > 1 and (
+        is_out_of_step or all(map(_is_prose, texts)) or all(map(_is_list, texts))
+    )
+
+
+def _main_text(line: Line) -> str:
+    """The whole line, or its longest phrase if it is in cells."""
+    if any(b.left - a.right > _WIDE_GAP * a.size for a, b in pairwise(line)):
+        return max((word.text for word in line), key=len)
+    return " ".join(word.text for word in line)
 
 
 def _is_prose(texts: list[str]) -> bool:
@@ -305,7 +389,7 @@ def _grids(level: list[Rule], upright: list[Rule]) -> list[tuple[list[Rule], lis
                     group |= dict.fromkeys(group[rule], together)
     grids = [
         (sorted(across), sorted(down for rule in across for down in downs[rule]))
-        for across in {id(rules): rules for rules in group.values() if len(rules) > 2}.values()
+        for across in {id(rules): rules for rules in group.values() if len(rules) > 1}.values()
     ]
     return sorted(grids, key=lambda grid: grid[0][-1].at - grid[0][0].at)
 
@@ -330,9 +414,14 @@ def _with_table(out: Writer, words: list[Word], across: list[Rule], down: list[R
             cells[row, max(bisect(xs, _rule_before(down, x, y, left)) - 1, 0)].append(word)
     texts = {place: list(_cell_lines(inside)) for place, inside in cells.items()}
     # With rules between columns but not between rows, the lines of text are the rows.
-    if not texts or any(_holds_rows(lines, len(ys) - 1) for lines in texts.values()):
+    is_titled = are_list_titles([lines[0] for (row, _), lines in texts.items() if row == 0])
+    holds_rows = any(_holds_rows(lines, len(ys) - 1) for lines in texts.values())
+    if not is_titled and (holds_rows or not texts or len(ys) < 3):
         return words
-    rows = [[" ".join(texts.get((r, c), [])) for c in range(len(xs))] for r in range(len(ys) - 1)]
+    between = "\n" if is_titled else " "
+    rows = [
+        [between.join(texts.get((r, c), [])) for c in range(len(xs))] for r in range(len(ys) - 1)
+    ]
     for column, x in enumerate(xs):
         for row in range(1, len(rows)):
             is_merged = _rule_before(across, ys[row] + 0.1, x + 2 * _SNAP, ys[0]) < ys[row]

@@ -19,6 +19,7 @@ from mdt.chart.readers.flow import (
     Hidden,
     Piece,
     Run,
+    Table,
     grid,
     in_font,
     write_flow,
@@ -198,8 +199,8 @@ def _span(cell: Element, name: str) -> int:
 def _add_text(text: str | None, look: _Look, pieces: list[Piece]) -> None:
     if text and not look.keeps_lines:
         text = re.sub(r"\s+", " ", text)
-        last = pieces[-1] if pieces else None
-        if not isinstance(last, Run) or last.text[-1].isspace():
+        last = pieces[-1] if pieces else BREAK
+        if isinstance(last, Table) or (isinstance(last, Run) and last.text[-1].isspace()):
             text = text.lstrip()
     if text:
         pieces.append(Run(in_font(text, look.font), look.struck, look.raised))

@@ -451,6 +451,7 @@ def _letters(page: Any, drawing: Drawing) -> Iterator[Letter]:
     with closing(page.get_textpage()) as handle:
         text = handle.raw
         limits.PAGE_CHARACTERS.check(count := handle.count_chars())
+        is_wordlike = _is_wordlike(handle.get_text_range(0, min(count, 500)))
         for index in range(count):
             code = raw.FPDFText_GetUnicode(text, index)
             item = raw.FPDFText_GetTextObject(text, index)
@@ -471,10 +472,17 @@ def _letters(page: Any, drawing: Drawing) -> Iterator[Letter]:
             elif code > 0xEFFF or "ding" in style.font:
                 letter = in_font(chr(code), style.font)
             elif code != 32 and raw.FPDFText_HasUnicodeMapError(text, index):
-                letter = "\ufffd"
+                # A bitmap font has no name and no map, but its codes are often ASCII.
+                letter = chr(code) if is_wordlike and not style.font and code < 127 else "\ufffd"
             else:
                 letter = chr(code)
             yield Letter(letter, left, max(right, left), baseline, style)
+
+
+def _is_wordlike(text: str) -> bool:
+    words = re.findall(r"\b[A-Za-z][a-z]{2,}\b", text)
+    sayable = [word for word in words if re.search("[aeiouy]", word)]
+    return len("".join(sayable)) > 0.25 * len(text) and len(sayable) > 0.9 * len(words)
 
 
 def _style(text: Any, index: int, item: Any, order: int) -> Style:
@@ -529,6 +537,8 @@ def _word(letters: list[Letter], level: list[Rule]) -> Word:
         bisect(level, (baseline - 0.55 * size,)) : bisect(level, (baseline - size / 8,))
     ]
     text = "".join(letter.text for letter in letters)
+    if not any(map(str.isalnum, text)):
+        through = []  # Such as a point on a graph's line.
     if through or any(baseline - letter.baseline > 0.15 * size for letter in letters):
         text = styled(
             Run(

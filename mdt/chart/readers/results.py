@@ -5,6 +5,7 @@ A row that is not clear gives no entry, and the chart reads it as prose.
 """
 
 import re
+from bisect import bisect
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -56,6 +57,7 @@ _NOT_BLOOD = re.compile(
     r"|sputum|dialysate|drain|tissue)\b"
 )
 _NO_ALLERGY = re.compile(r"(?i)\b(?:no|none|nil|not|nk[df]?a|denie[sd]|tolerat\w+)\b|\[struck out")
+_WORD = re.compile(r"[^\W\d]{3}")
 _YES = re.compile(r"(?i)true|yes|y")
 
 
@@ -215,10 +217,22 @@ def _results(header: _Header, row: Row, section: str, calendar: _Calendar) -> It
         for column, test, its_unit, at in values
         for coded in _measured(test, row[column], its_unit, specimen)
     ]
-    if results:
-        used = [column for column, _ in results]
-        used += [c for role, c in header.roles.items() if role not in ("allergy", "patient")]
-        yield from (Found(coded, min(used), max(used)) for _, coded in results)
+    # An entry spans its row, but for any cell of other text, which must still be read as prose.
+    own = {column for column, _ in results}
+    own |= {c for role, c in header.roles.items() if role not in ("allergy", "patient")}
+    prose = [
+        -1,
+        *(c for c, cell in enumerate(row) if c not in own and _WORD.search(cell)),
+        len(row),
+    ]
+    for column, coded in results:
+        after = bisect(prose, column)
+        first, last = prose[after - 1] + 1, prose[after] - 1
+        while not row[first]:
+            first += 1
+        while not row[last]:
+            last -= 1
+        yield Found(coded, first, last)
 
 
 def _measured(name: str, cell: str, unit: str, specimen: str) -> list[Coded]:

@@ -26,6 +26,7 @@ from mdt.chart.readers.office import Link, Package, attribute, is_on
 _CHARACTERS = {"tab": "\t", "ptab": "\t", "br": "\n", "cr": "\n", "noBreakHyphen": "-"}
 _SKIPPED = {"del", "moveFrom", "Fallback", "pPr", "rPr", "sdtPr", "instrText", "rt"}
 _SWITCHES = ("strike", "dstrike", "vanish")
+_LIST_STYLES = ("ListBullet", "ListNumber")
 _NOTES = {"footnote": "Footnote", "endnote": "Endnote", "comment": "Comment"}
 
 Format = dict[str, str | bool]
@@ -117,7 +118,8 @@ class _Part:
             case "p":
                 properties = node.find("{*}pPr")
                 look = self.styles.named_in(properties, "pStyle")
-                if attribute(node.find("{*}pPr/{*}numPr/{*}numId")) not in ("", "0"):
+                in_list = attribute(node.find("{*}pPr/{*}pStyle")).startswith(_LIST_STYLES)
+                if in_list or attribute(node.find("{*}pPr/{*}numPr/{*}numId")) not in ("", "0"):
                     pieces.append(Run("- "))
             case "r":
                 properties = node.find("{*}rPr")

@@ -74,6 +74,7 @@ _TIMES = (
     *("whenHandedOver", "authoredOn", "dateWritten", "context.period.start", "date", "created"),
     *("issued", "indexed", "authored", "dateAsserted"),
 )
+_NO_ALLERGY = re.compile(r"(?i)no (?:known )?[\w ]{0,30}allerg[\w ]*$")
 _GENERATED = ("generated", "extensions", "empty")
 """A narrative with such a status says nothing that the coded elements do not."""
 _NOTES = ("note", "notes", "comment", "comments")
@@ -404,34 +405,24 @@ class _Fields:
 def _allergy(fields: _Fields) -> Item:
     resource = fields.resource
     reactions = [_Fields(fields.reader, r, resource) for r in each(resource, "reaction", "event")]
-    name = joined(
-        *dict.fromkeys(
-            [fields.take("code", "substance"), *(r.take("substance") for r in reactions)]
-        )
-    )
+    names = [fields.take("code", "substance"), *(r.take("substance") for r in reactions)]
+    names += each(resource, "code.coding.display")[:1] if each(resource, "code.text") else []
+    name = joined(*{name.casefold(): name for name in names}.values())
+    name = name or joined(re.sub(r"<[^<>]*>", " ", text(resource, "text.div")))
     fields.skip("reaction", "event", "category")
-    fields.is_bare = not name
-    state = fields.state()
-    kind = fields.take("type")
-    details = [
-        labelled("reaction:", joined(r.take("manifestation", "severity", "description"), r.rest()))
-        for r in reactions
-    ]
-    critical = labelled("criticality", fields.take("criticality"))
+    state, kind = fields.state(), fields.take("type")
     shown = joined(
-        name or "Unnamed allergy", state, kind if kind != "allergy" else "", critical, *details
+        name or "Unnamed allergy",
+        state,
+        kind if kind != "allergy" else "",
+        labelled("criticality", fields.take("criticality")),
+        *(labelled("reaction:", r.take("manifestation", "severity")) for r in reactions),
     )
+    notes = [joined(r.take("description"), r.rest(), by="; ") for r in reactions] + fields.notes()
     # One that is called resolved or inactive may come back, so only "refuted" clears it.
-    assertion: Assertion = "absent" if "refuted" in state else "present"
-    coded = Coded("allergy", name, assertion, shown=slice(len(name) + 2))
-    if not name:
-        narrative = joined(re.sub(r"<[^<>]*>", " ", text(resource, "text.div")))
-        shown, fields.is_bare = (
-            joined(narrative or "Unnamed allergy", state, critical, *details),
-            False,
-        )
-        coded = Coded("allergy", narrative, assertion)
-    return Item(Heading.ALLERGIES, shown, [coded], notes=fields.notes())
+    is_cleared = "refuted" in state or _NO_ALLERGY.match(name)
+    coded = Coded("allergy", name, "absent" if is_cleared else "present")
+    return Item(Heading.ALLERGIES, shown, [coded], notes=notes)
 
 
 def _condition(fields: _Fields) -> Item:
