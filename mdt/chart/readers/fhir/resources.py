@@ -294,7 +294,9 @@ class _Reader:
 class _Fields:
     """Puts the elements of a resource into words, and knows which have not been used yet."""
 
-    def __init__(self, reader: _Reader, node: Json, owner: Json | None = None) -> None:
+    def __init__(self, reader: _Reader, node: Any, owner: Json | None = None) -> None:
+        if not isinstance(node, dict):  # Some exports give words where a structure belongs.
+            node = {"text": node}
         self.reader, self.resource, self.owner = reader, node, owner or node
         self.used = {"text", "presentedForm"} if "resourceType" in node else set()
         self.is_bare = False

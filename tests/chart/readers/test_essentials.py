@@ -82,3 +82,12 @@ def test_in_any_arrangement_passages_are_exact_and_no_drug_is_lost(parts, separa
     if separator != " ":
         for word in ("Latex", "cefuroxime", "Digoxin", "Morphine", "amlodipine"):
             assert (word in record) == (word in "".join(kept))
+
+
+@pytest.mark.parametrize(
+    "result",
+    ["- Potassium 4.{} mmol/L", "Day {}: seen on the ward round, and the chest was clear today"],
+)
+def test_results_that_follow_an_allergy_at_once_are_not_kept_with_it(result):
+    kept = essentials("\n".join(["Allergy: penicillin.", *map(result.format, range(300))]))
+    assert kept == ["Allergy: penicillin."]
