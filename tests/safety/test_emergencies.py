@@ -189,6 +189,7 @@ def test_a_value_with_no_label_is_known_by_its_neighbours(name, alarming, harmle
         "Sudden flank pain with CVA tenderness.",
         "Heart rate 88 and weight 210.",
         "She had a flu shot in the left arm.",
+        "The headache did not wake her in the night.",
         "Open reduction and internal fixation of the ankle fracture is planned.",
         "A dissection down to the fascia followed.",
         "We carried out dissection of the nodes.",

@@ -125,3 +125,9 @@ def test_a_sign_from_last_week_is_not_joined_to_todays():
 
     assert not raised("He has a stiff neck")
     assert raised("He had chemotherapy today")
+
+
+@pytest.mark.parametrize(("when", "alert"), [("2026-09-01", True), ("2015-09-01", False)])
+def test_a_records_pregnancy_of_years_ago_is_no_background(when, alert):
+    entry = Entry(kind="condition", name="Pregnant", start=0, end=8, when=when)
+    assert bool(raised_by_last({"written": "Pregnant", "entries": [entry]}, "BP 172/114")) == alert

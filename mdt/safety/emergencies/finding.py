@@ -25,10 +25,23 @@ _TOGETHER = 250
 _PASSAGE, _ROUTINE_PASSAGE = 900, 300
 """How close the current findings that a line joins must stand in a text, and in a routine note."""
 
-Assertions = frozenset[Assertion]
-_NOW: Assertions = frozenset({"present"})
-_EVER: Assertions = _NOW | {"past", "resolved"}
-_SAID: Assertions = _EVER | {"planned", "relative"}
+
+class _Counts(NamedTuple):
+    """How words must be meant if they are to count, and how long ago a file may date them."""
+
+    assertions: frozenset[Assertion]
+    within: timedelta = timedelta.max
+
+
+_NOW = _Counts(frozenset({"present"}), LONG_AGO)
+_EVER = _Counts(_NOW.assertions | {"past", "resolved"})
+_THIS_YEAR = _Counts(_EVER.assertions, timedelta(days=365))
+_SAID = _Counts(_EVER.assertions | {"planned", "relative"})
+_PASSING = {
+    *("newborn", "young_infant", "infant", "pregnant", "early_pregnancy", "postpartum"),
+    *("chemotherapy", "injury", "head_injury", "limb_injury", "transfused", "clot_risk"),
+}
+"""Background that does not last: a record's pregnancy of years ago says nothing of today."""
 
 
 class _Evidence(NamedTuple):
@@ -197,14 +210,12 @@ class _Search:
         """Where each line of a sign is first said, however it is meant, short of being denied."""
         return [found[0].span for found in self._met(self._book.signs[sign], _SAID, against=True)]
 
-    def _met(
-        self, lines: list[Line], counts: Assertions, against: bool
-    ) -> Iterator[list[_Evidence]]:
+    def _met(self, lines: list[Line], counts: _Counts, against: bool) -> Iterator[list[_Evidence]]:
         """For each line that holds, taking words that are meant in one of these ways."""
         for line in lines:
             evidence = []
             for term in line:
-                meant = counts | _EVER if term.unless else counts
+                meant = _EVER if term.unless and counts == _NOW else counts
                 found = self._best(self._choices(term, meant, against != term.unless))
                 if bool(found) == term.unless:
                     break
@@ -221,7 +232,7 @@ class _Search:
             first = first or found
         return first
 
-    def _choices(self, term: Term, counts: Assertions, against: bool) -> Iterator[list[_Evidence]]:
+    def _choices(self, term: Term, counts: _Counts, against: bool) -> Iterator[list[_Evidence]]:
         for choice in term.choices:
             if isinstance(choice, str):
                 yield self._phrase(choice, term, counts)
@@ -249,6 +260,8 @@ class _Search:
 
     def _known(self, sign: Sign, against: bool) -> list[_Evidence]:
         counts = _EVER if sign.name in self._book.background else _NOW
+        if sign.name in _PASSING:
+            counts = _THIS_YEAR
         lines = self._met(self._book.signs[sign.name], counts, against)
         if sign.together:
             return self._best(_close_runs(lines, sign.needed))
@@ -285,10 +298,10 @@ class _Search:
             and (fact.source in self._indexes or (against and fact.time > first))
         ]
 
-    def _is_old(self, fact: Fact) -> bool:
-        return fact.dated and self._chart.today - fact.time > LONG_AGO
+    def _is_old(self, fact: Fact, limit: timedelta = LONG_AGO) -> bool:
+        return fact.dated and self._chart.today - fact.time > limit
 
-    def _phrase(self, phrase: str, term: Term, counts: Assertions) -> list[_Evidence]:
+    def _phrase(self, phrase: str, term: Term, counts: _Counts) -> list[_Evidence]:
         for source, index in self._indexes.items():
             spans = index.spans(phrase)
             if spans and counts == _NOW and self._passages is not None:
@@ -297,19 +310,22 @@ class _Search:
             for span in spans:
                 if any(index.words.overlaps(other, span) for other in term.excepted):
                     continue
-                if _meant(source, span) not in counts:
-                    continue
                 found = _Evidence(source, span, current=counts == _NOW)
-                if counts != _NOW or not (self._is_stale(found) or self._is_over(found)):
+                if _meant(source, span) not in counts.assertions or self._is_stale(found, counts):
+                    continue
+                if not (found.current and self._is_over(found)):
                     return [found]
         return []
 
-    def _is_stale(self, found: _Evidence) -> bool:
-        """Whether it is in a note of long ago, or was written too long before the new sources."""
-        if self._new and min(source.at for source in self._new) - found.source.at > _LATELY:
+    def _is_stale(self, found: _Evidence, counts: _Counts) -> bool:
+        """Whether a file dates it too long ago, or it was current days before the new sources."""
+        written = found.source.at
+        if found.current and self._new and all(new.at - written > _LATELY for new in self._new):
             return True
-        return found.source.attached and self._is_old(
-            self._chart.fact("condition", "", found.source, *found.span)
+        if not found.source.attached or counts.within == timedelta.max:
+            return False
+        return self._is_old(
+            self._chart.fact("condition", "", found.source, *found.span), counts.within
         )
 
     def _is_over(self, found: _Evidence) -> bool:
