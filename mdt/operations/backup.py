@@ -6,6 +6,7 @@ The indexes are left out, since they are rebuilt from those two.
 import os
 import sqlite3
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from zipfile import ZIP_DEFLATED, ZipFile
@@ -13,12 +14,12 @@ from zipfile import ZIP_DEFLATED, ZipFile
 from pydantic import AwareDatetime
 
 from mdt.case.values import Problem, Value, now
-from mdt.operations.folder import GUIDELINES, Newer, examine
 from mdt.settings import Settings
-from mdt.store.database import STORE, Database
+from mdt.store.database import FORMATS, STORE, Database
 from mdt.store.errors import StoreUnavailable
 from mdt.store.sqlite import read_only
 
+GUIDELINES = "guidelines/documents"
 LABEL = "backup.json"
 ON_POSTGRES = (
     "This site's cases are in Postgres, so use pg_dump and pg_restore, and copy the guidelines "
@@ -32,6 +33,30 @@ class Label(Value):
     cases: int
     lessons: int
     guidelines: int
+
+
+@dataclass(frozen=True)
+class Contents:
+    format: str
+    cases: int
+    lessons: int
+
+
+class Newer(Problem):
+    """The store is sound, as far as we can tell, but its format is not one that we know."""
+
+
+def examine(file: Path) -> Contents:
+    """Reads every page, and counts what is there. Raises Newer, or sqlite3.Error if damaged."""
+    with read_only(file) as store:
+        [format] = store.execute("SELECT max(version_num) FROM alembic_version").fetchone()
+        if format not in FORMATS:
+            raise Newer(f"It was written by a newer mdt-assistant (format {format}).")
+        if store.execute("PRAGMA quick_check(1)").fetchone() != ("ok",):
+            raise sqlite3.DatabaseError("its pages are damaged")
+        [cases] = store.execute("SELECT count(*) FROM cases WHERE length > 0").fetchone()
+        [lessons] = store.execute("SELECT count(*) FROM lessons").fetchone()
+    return Contents(format, cases, lessons)
 
 
 def sqlite_folder(settings: Settings) -> Path:

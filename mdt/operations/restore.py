@@ -21,8 +21,7 @@ from sqlalchemy import func, insert, select
 
 from mdt.bot.terminal import TERMINAL
 from mdt.case.values import Person, Problem, now
-from mdt.operations.backup import LABEL, Label
-from mdt.operations.folder import GUIDELINES, Newer, examine
+from mdt.operations.backup import GUIDELINES, LABEL, Label, Newer, examine
 from mdt.store.audit import Audit
 from mdt.store.case_index import TOMBSTONE
 from mdt.store.database import STORE, Database, open_database

@@ -17,8 +17,8 @@ from sqlalchemy import Connection, text
 
 from mdt.case.values import Problem
 from mdt.kb.documents import Documents
+from mdt.operations.backup import GUIDELINES, Newer, examine
 from mdt.operations.doctor.check import Check
-from mdt.operations.folder import GUIDELINES, Newer, examine
 from mdt.settings import Settings
 from mdt.store.database import FORMATS, STORE, Database
 from mdt.store.errors import CaseDamaged, StoreUnavailable
