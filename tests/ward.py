@@ -11,7 +11,9 @@ from tests.standins.chat import DR_OKAFOR, WARD
 
 PNEUMONIA = "A 67-year-old has had a cough and fever for three days. Crackles at the right base."
 OPTIONS = "Amoxicillin\nDoxycycline\nNo antibiotic"
-FINAL = re.compile(r"Agreed|Majority|No consensus|Blocked|Unsure")
+FINAL = re.compile(
+    r"\b(Agreed|Majority|No consensus|Blocked by the safety review|Unsure)(,|$)", re.M
+)
 
 
 async def until(holds, seconds=60):
@@ -95,7 +97,7 @@ class Thread:
 
     @property
     def replies(self):
-        return [post for post in self.by("Safety reviewer") if FINAL.match(post.text)]
+        return [post for post in self.by("Safety reviewer") if FINAL.search(post.text)]
 
     @property
     def reply(self):

@@ -68,8 +68,8 @@ def _thread(story: Story, case: Case) -> Iterator[str]:
     if [tag for tag in tags if tag in in_turn] != in_turn:
         yield "the posts are not in order"
     for tag, sent in zip(tags, shown, strict=True):
-        if (post := wanted.get(tag)) and post.card and not post.minutes:
-            live = [*post.card.marks, *(s.text for s in post.card.sections if s.live)]
+        if (post := wanted.get(tag)) and post.card and not post.record:
+            live = [*post.card.banners, *(s.text for s in post.card.sections if s.live)]
             now = words(message(post.card)["blocks"])
             if live and words(sent["blocks"]) != now:
                 yield f"{tag} is out of date"

@@ -5,16 +5,18 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from mdt import prompts
-from mdt.bot.handlers.opening import PROTOCOLS
 from mdt.case.config import CaseConfig
-from mdt.case.panel import SMALLEST_PANEL, WORKUP_PANEL
+from mdt.case.panel import SMALLEST_PANEL
 from mdt.case.values import Place, Problem, Seat
 from mdt.llm.roles import Roles
+from mdt.orchestrator.protocols import PROTOCOLS, protocol_choices
+from mdt.orchestrator.protocols.workup import ROLES
 from mdt.settings import Settings
 
 CHARACTERS_A_TOKEN = 3
 """Low on purpose: results and drug names take more tokens than prose."""
-REST_OF_A_PROMPT = 16_000
+REST_OF_A_PROMPT = 20_000
+REPLY_TOKENS = 3_000
 MIN_BUDGET = 3_000
 
 
@@ -35,24 +37,32 @@ class Choices:
 
     @cached_property
     def models(self) -> Roles:
-        return Roles(self.settings, [seat.id for seat in (*self.pool, *WORKUP_PANEL)])
+        return Roles(self.settings, [seat.id for seat in (*self.pool, *ROLES)])
 
     def terms(self, place: Place, protocol: str, guidelines: bool = False) -> CaseConfig:
         """`protocol` is a name, or for a workup a name and variant such as `workup/budgeted`."""
-        if (protocol := protocol.strip().lower().removesuffix("/no-budget")) not in PROTOCOLS:
-            raise Problem(f"There is no such protocol. Choose from: {', '.join(PROTOCOLS)}.")
+        if (
+            protocol := protocol.strip().lower().removesuffix("/no-budget")
+        ) not in protocol_choices():
+            raise Problem(
+                f"There is no such protocol. Choose from: {', '.join(protocol_choices())}."
+            )
         site, channel = self.settings, self.settings.of(place)
         name, _, variant = protocol.partition("/")
-        limit = {"report": channel.report_rounds, "workup": channel.workup_turns}
         context = self.models.context_tokens
         return CaseConfig.model_validate(
             {
+                "version": 2,
                 "protocol": name,
+                "timezone": channel.timezone.key,
+                "show_prices": site.show_prices or bool(site.prices) or variant == "budgeted",
                 "variant": variant or "no-budget",
                 "pool": self.pool,
-                "rounds": limit.get(name, channel.rounds),
+                "rounds": PROTOCOLS[name].round_limit(channel),
                 "vote_wait": channel.vote_wait,
-                "room": max(context * CHARACTERS_A_TOKEN - REST_OF_A_PROMPT, MIN_BUDGET),
+                "room": max(
+                    (context - REPLY_TOKENS) * CHARACTERS_A_TOKEN - REST_OF_A_PROMPT, MIN_BUDGET
+                ),
                 "tools": ["guidelines"] * guidelines + list(site.evidence),
                 "budget": channel.budget if variant == "budgeted" else None,
                 "visit_price": site.visit_price,

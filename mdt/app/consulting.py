@@ -12,6 +12,7 @@ from mdt.bot.terminal import TERMINAL, operator
 from mdt.bot.terminal.files import upload
 from mdt.case.state import Case
 from mdt.case.values import Place, Problem
+from mdt.orchestrator.protocols import PROTOCOLS
 from mdt.settings import Settings, load_settings
 from mdt.settings.tables import MAX_ROUNDS
 
@@ -43,11 +44,11 @@ async def start(
     terms = app.terms(TERMINAL, protocol)
     if rounds is not None and not 1 <= rounds <= MAX_ROUNDS:
         raise Problem(f"Rounds must be from 1 to {MAX_ROUNDS}.")
-    if budget is not None and terms.protocol != "workup":
+    if budget is not None and not PROTOCOLS[terms.protocol].has_costs:
         raise Problem("Only a workup has a budget. Add --protocol workup.")
     changes: dict[str, object] = {"rounds": rounds or terms.rounds}
     if budget is not None:
-        changes["budget"] = budget
+        changes |= {"budget": budget, "show_prices": True}
     if channel:
         changes["lessons_of"] = Place.named(channel)
     uploads = [upload(Path(file)) for file in attach]

@@ -81,6 +81,7 @@ class App:
             self,
             prices,
             limits,
+            settings.hospital,
             settings.images,
         )
         self.outbox = Outbox(self.log, self.index, Posts(database, self.log.claims), self.channels)

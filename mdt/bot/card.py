@@ -28,6 +28,8 @@ class Button:
     action: str
     value: str = ""
     style: Literal["primary", "danger"] | None = None
+    opens: bool = False
+    """It answers with a form or a card, which Teams must know beforehand to open a dialog."""
 
 
 @dataclass(frozen=True)
@@ -37,7 +39,9 @@ class Card:
     persona: Seat | None = None
     byline: str = ""
     banners: tuple[str, ...] = ()
-    """Warnings and standings, shown above everything else."""
+    """Warnings and the state of a signature, shown above the sections."""
+    warning: bool = False
+    """It is an alert or carries a warning, and is drawn so."""
     footer: str = ""
     buttons: tuple[Button, ...] = ()
     notice: str = "MDT"
@@ -121,6 +125,9 @@ def split(card: Card, room: int) -> list[Card]:
             parts[-1].append(piece)
             used += size
     cards = [replace(card, sections=tuple(part), footer="", buttons=()) for part in parts]
-    cards[1:] = [replace(part, title="(continued)", byline="") for part in cards[1:]]
+    cards[1:] = [
+        replace(part, title="(continued)", byline="", mention=None, broadcast=False)
+        for part in cards[1:]
+    ]
     cards[-1] = replace(cards[-1], footer=card.footer, buttons=card.buttons)
     return cards

@@ -48,6 +48,11 @@ class Digests:
                 continue
             stored = await self.site_state.get(switch)
             last = datetime.fromisoformat(stored) if stored else None
+            if last and last > now:
+                logger.warning(
+                    "the last digest for %s is dated in the future; check the clock", place
+                )
+                await self.site_state.set(switch, due.isoformat())
             if last and due.date() <= last.date():
                 continue
             card = await self.gather(place, last or datetime.fromtimestamp(0, UTC), due)

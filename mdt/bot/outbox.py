@@ -43,7 +43,7 @@ class Contents:
     posts: Sequence[Post] = ()
     owner: Person | None = None
     """Who is told if a post cannot be sent."""
-    file: Callable[[str], Awaitable[File]] | None = None
+    file: Callable[[str, bool], Awaitable[File]] | None = None
     """Makes the file for a post that is sent as one. Its name must end `-<tag>.docx`."""
     version: int = 0
 
@@ -105,10 +105,10 @@ class Outbox:
             logger.warning("gave up on %s: %s", key, error)
 
 
-async def _record(case: Case, tag: str) -> File:
+async def _record(case: Case, tag: str, full: bool) -> File:
     from mdt.bot.record import as_word
 
-    return File(f"case-{tag}.docx", await asyncio.to_thread(as_word, case))
+    return File(f"case-{tag}.docx", await asyncio.to_thread(as_word, case, full))
 
 
 @dataclass
@@ -142,7 +142,7 @@ class _Thread:
     async def send(self, post: Post, folded: Iterable[str] = ()) -> None:
         assert post.card
         tag, make_file = self._tag(post.key), self.contents.file
-        what = await make_file(tag) if post.minutes and make_file else post.card
+        what = await make_file(tag, post.record.full) if post.record and make_file else post.card
         sending = Sent(post.key, "sending", time.time(), None, _edition(post), _marks(post))
         members = [Sent(key, "folded", sending.at, into=post.key) for key in folded]
         await self.save(sending, *members, urgent=post.urgent)
@@ -385,7 +385,7 @@ class _Delivery:
         batches: list[list[Post]] = []
         open_batches: dict[str, list[Post]] = {}
         for post in sorted(unsent, key=lambda post: post.priority):
-            group = "" if post.minutes or thread.is_in_doubt(post.key) else post.group
+            group = "" if post.record or thread.is_in_doubt(post.key) else post.group
             batch = open_batches.get(group) if group else None
             if batch and _fits(fold([*batch, post]), thread.channel.room):
                 batch.append(post)

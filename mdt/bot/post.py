@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from enum import IntEnum
 
 from mdt.bot.card import Card
+from mdt.case.events import Requested
 
 STATUS = "status"
 """The key of a thread's first post."""
@@ -29,8 +30,8 @@ class Post:
     """Posts of one group, such as a round's opinions, may be folded into one while they queue."""
     overtaken: bool = False
     """Someone has said stop since, so it is not to be sent if it has not been."""
-    minutes: bool = False
-    """It is sent as the Word record of the meeting."""
+    record: Requested | None = None
+    """It is sent as the Word record that this event asked for."""
 
     @property
     def urgent(self) -> bool:
@@ -38,7 +39,7 @@ class Post:
 
     @property
     def edition(self) -> str:
-        """Covers only what may change, so a new layout or wording never rewrites an old post."""
+        """A hash of the parts that may change, so that a new layout rewrites no old post."""
         card = self.card or Card()
         live = [(section.head, section.text) for section in card.sections if section.live]
         state = card.banners, live, [button.action for button in card.buttons]

@@ -1,78 +1,148 @@
-"""The record of the meeting, as Word or Markdown."""
+"""The record of a case, as Word or Markdown."""
 
 import re
+from collections.abc import Iterable, Sequence
 from io import BytesIO
 
 from mdt.bot.card import Card, Section, lines, sections
 from mdt.bot.cards import whole_posts
-from mdt.bot.cards.wording import when
+from mdt.bot.cards.reply import advice, disputes, headline, released_card, signers_note, votes
+from mdt.bot.cards.status import progress
+from mdt.bot.cards.wording import label, when
 from mdt.case import events as e
 from mdt.case.state import Case
+from mdt.orchestrator.protocols import panel
 
 NOT_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 MARKUP = re.compile(r"[\\`*_~\[\]<>|&#!]|^[-+=]|(?<=:)/|(?<=www)\.|@", re.MULTILINE)
+TITLE = "Record of the AI multidisciplinary team"
 
 
-def cards(case: Case) -> list[Card]:
+def record(case: Case) -> list[Card]:
+    """One page for the notes, with the signed decision first."""
+    reply, signed = case.reply_in_force, case.signature
+    alerts = (flag.name for alert in case.open_alerts for flag in alert.flags)
+    head = Card(
+        title=f"Case {case.id} · {case.opened.title}",
+        byline=f"Opened by {case.opened.by.name}, {when(case, case.opened.at)}",
+        banners=(f"Possible emergency. {', '.join(dict.fromkeys(alerts))}",)
+        if case.open_alerts
+        else (),
+        sections=sections(("Question", case.opened.question.raw)),
+    )
+    if not reply:
+        decision = Card("No decision", sections(("", progress(case))))
+        return [head, decision]
+
+    shown = released_card(case, case.released[case.rounds[reply.round - 1].topic])
+    overruled = signed is not None and signed.decision == "overruled"
+    body = sections(
+        (
+            "The clinician's decision" if overruled else "The clinician's note",
+            signers_note(signed) if signed else "",
+        ),
+        (
+            "The panel's recommendation, not adopted" if overruled else "Recommendation",
+            headline(case, reply),
+        ),
+    )
+    if not overruled:
+        body += (*sections(("Why", reply.reasons)), *advice(case, reply))
+    people = [case.opened.by, *(m.posted.by for m in case.thread(case.revision))]
+    people += [*(vote.by for vote in case.votes.values()), *([signed.by] if signed else [])]
+    seats = ", ".join(seat.title for seat in panel(case, case.rounds[reply.round - 1]))
+    took_part = f"{', '.join(dict.fromkeys(person.name for person in people))}. AI seats: {seats}."
+    closing = sections(("Clinicians' votes", votes(case, reply)), ("Who took part", took_part))
+    decision = Card(
+        title="Signed decision" if signed else "Unsigned draft",
+        banners=shown.banners,
+        sections=(*body, *disputes(reply), *closing),
+        footer=f"{label(case, reply)}. {shown.footer}",
+    )
+    return [head, decision]
+
+
+def discussion(case: Case) -> list[Card]:
     """The thread in full: with clinicians' messages, and opinions whole rather than a tap away."""
-    posts = whole_posts(case, opinions_in_full=True)
-    found = [post.card for post in posts if not post.minutes]
+    found = [post.card for post in whole_posts(case, opinions_in_full=True) if not post.record]
     said = [
-        Section(f"{fact.by.name}, {when(fact.at)}", fact.text.raw or "(a file)")
-        for fact in case.facts(case.revision)
+        Section(f"{m.posted.by.name}, {when(case, m.written)}", m.posted.text.raw or "(a file)")
+        for m in case.thread(case.revision)
     ]
-    votes = lines(
-        f"{v.by.name}, round {v.round}{', dissenting' * v.dissent}: {v.answer} {v.why}"
+    cast = lines(
+        f"{v.by.name}, round {v.round}{', dissenting' if v.dissent else ''}: {v.answer} {v.why}"
         for v in case.log
         if isinstance(v, e.Voted)
     )
-    models = {f"{c.seat.title}: {c.model}": None for c in case.log if isinstance(c, e.ModelCalled)}
-    closing = sections(
-        ("Opened", when(case.opened.at)), ("Clinicians' votes", votes), ("Models", lines(models))
-    )
+    calls = (call for call in case.log if isinstance(call, e.ModelCalled))
+    models = dict.fromkeys(f"{call.seat.title}: {call.model}" for call in calls)
+    closing = sections(("Clinicians' votes", cast), ("Models", lines(models)))
     added = [Card("What clinicians added", tuple(said))] if said else []
-    return [
-        card for card in [*found[:2], *added, *found[2:], Card("For the record", closing)] if card
-    ]
+    cards = [*found[:2], *added, *found[2:], Card("For the record", closing)]
+    return [card for card in cards if card]
 
 
-def as_word(case: Case) -> bytes:
+def as_word(case: Case, full: bool = False) -> bytes:
+    return word_file(TITLE, [record(case), discussion(case)] if full else [record(case)])
+
+
+def word_file(title: str, pages: Iterable[Sequence[Card]]) -> bytes:
+    """A Word file in which each list of cards starts a new page. It is set small, to fit one."""
     from docx import Document
+    from docx.shared import Cm, Pt
 
     def text(words: str) -> str:
         return NOT_XML.sub(" ", words)
 
     document = Document()
     document.core_properties.author = "mdt-assistant"
-    document.add_heading("Record of the AI multidisciplinary team", 0)
-    for card in cards(case):
-        if card.persona:
-            document.add_heading(text(card.heading), 2)
-            if card.title:
-                document.add_paragraph().add_run(text(card.title)).bold = True
-        elif card.title:
-            document.add_heading(text(card.title), 1)
-        for note in filter(None, ["" if card.persona else card.byline, *card.banners]):
-            document.add_paragraph().add_run(text(note)).italic = True
-        for section in card.sections:
-            paragraph = document.add_paragraph()
-            if section.head:
-                paragraph.add_run(text(f"{section.head}\n")).bold = True
-            paragraph.add_run(text(f"{section.text} {section.link}".strip()))
-        if card.footer:
-            document.add_paragraph(text(card.footer), "Caption")
+    document.core_properties.title = title
+    page = document.sections[0]
+    page.page_width, page.page_height = Cm(21), Cm(29.7)
+    page.left_margin = page.right_margin = page.top_margin = page.bottom_margin = Cm(1.7)
+    page.header_distance = Cm(0.8)
+    page.header.paragraphs[0].text = title
+    sizes = {"Normal": (9.5, 0), "Heading 1": (12, 6), "Heading 2": (10.5, 6), "Caption": (8, 2)}
+    for name, (size, above) in sizes.items():
+        style = document.styles[name]
+        style.font.name, style.font.size = "Calibri", Pt(size)
+        spacing = style.paragraph_format
+        spacing.space_before, spacing.space_after, spacing.line_spacing = Pt(above), Pt(3), 1
+    for number, cards in enumerate(pages):
+        start = len(document.paragraphs)
+        for card in cards:
+            if card.persona:
+                document.add_heading(text(card.heading), 2)
+                if card.title:
+                    document.add_paragraph().add_run(text(card.title)).bold = True
+            elif card.title:
+                document.add_heading(text(card.title), 1)
+            for note in filter(None, ["" if card.persona else card.byline, *card.banners]):
+                document.add_paragraph().add_run(text(note)).italic = True
+            for section in card.sections:
+                paragraph = document.add_paragraph()
+                if section.head:
+                    gap = (
+                        "\n" if "\n" in section.text else " " if section.head[-1] in "?:" else ": "
+                    )
+                    paragraph.add_run(text(f"{section.head}{gap}")).bold = True
+                paragraph.add_run(text(f"{section.text} {section.link}".strip()))
+            if card.footer:
+                document.add_paragraph(text(card.footer), "Caption")
+        for first in document.paragraphs[start : start + 1] if number else ():
+            first.paragraph_format.page_break_before = True
     file = BytesIO()
     document.save(file)
     return file.getvalue()
 
 
-def as_markdown(case: Case) -> str:
+def as_markdown(case: Case, full: bool = False) -> str:
     def text(words: str) -> str:
         stripped = lines(line.strip() for line in NOT_XML.sub(" ", words).splitlines())
         return MARKUP.sub(r"\\\g<0>", stripped).replace("\n", "  \n")
 
-    blocks = ["# Record of the AI multidisciplinary team"]
-    for card in cards(case):
+    blocks = [f"# {TITLE}"]
+    for card in [*record(case), *(discussion(case) if full else ())]:
         title = f"**{text(card.title)}**" if card.persona else f"## {text(card.title)}"
         blocks += [f"### {text(card.heading)}"] if card.persona else []
         blocks += [title] if card.title else []

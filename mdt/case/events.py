@@ -1,15 +1,17 @@
 """Everything that can happen to a case. These are the stored format: add, never rename."""
 
 from datetime import datetime
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from mdt.case.config import CaseConfig
 from mdt.case.lesson import Lesson
 from mdt.case.outputs import Request, Result
 from mdt.case.reply import Reply
+from mdt.case.topics import StoredTopic
 from mdt.case.values import (
+    Deidentified,
     Finding,
     Person,
     Place,
@@ -57,6 +59,9 @@ class Opened(Act):
     terms: CaseConfig
 
 
+Role = Literal["fact", "opinion", "chat", "held"]
+
+
 class MessagePosted(Act):
     """A message in the thread. Posted again under the same id, it is an edit."""
 
@@ -67,6 +72,23 @@ class MessagePosted(Act):
     text: UserText
     mention: bool = False
     uploads: tuple[Upload, ...] = ()
+    written: datetime | None = None
+    """When it was first sent, by the platform's clock. It may have arrived much later."""
+    role: Role = "fact"
+    """An `opinion` was typed with a vote or a signature. `held` may be about another patient."""
+    declines: int | None = None
+    """The turn of a workup whose request it says is not available."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_format_0001(cls, stored: Any) -> Any:
+        """That format told these two kinds of message by their ids."""
+        match stored["message"].partition("-") if "role" not in stored else None:
+            case "form", _, _:
+                return stored | {"role": "opinion"}
+            case "unavailable", _, turn:
+                return stored | {"declines": int(turn)}
+        return stored
 
 
 class Withdrew(BaseEvent):
@@ -92,8 +114,11 @@ class Voted(Act):
     round: int
     answer: str
     """In the panel's own words. The clinician's reach prompts as a message."""
+    wordings: tuple[str, ...] = ()
+    """The seats' own words for that answer, by which it is known in a later round."""
     why: str
     dissent: bool
+    """As the panel stood at the vote."""
 
 
 class Reopened(Act):
@@ -111,6 +136,21 @@ class Signed(Act):
     reply: int
     decision: Literal["accepted", "amended", "overruled"]
     note: str = ""
+    findings: tuple[Finding, ...] = ()
+    """What the rules found in the note, and showed to the signer."""
+    released: tuple[Finding, ...] = ()
+    """The holds, on the reply or on the note, that the signer released."""
+    reason: str = ""
+
+
+class Reacted(Act):
+    """An emoji that says right or wrong was put on a reply, or taken off."""
+
+    kind: Literal["reacted"] = "reacted"
+    reply: int
+    emoji: str
+    correct: bool
+    added: bool
 
 
 class OutcomeRecorded(Act):
@@ -121,6 +161,8 @@ class OutcomeRecorded(Act):
     verdict: Literal["correct", "incorrect", "partly", "unknown"]
     answer: UserText | None = None
     basis: UserText | None = None
+    by_button: bool = False
+    """It was not begun by a reaction, so taking one off does not withdraw it."""
 
 
 class OutcomeWithdrawn(Act):
@@ -136,6 +178,24 @@ class Requested(Act):
     """Someone asked for the record of the meeting."""
 
     kind: Literal["requested"] = "requested"
+    full: bool = False
+    """With the discussion as an appendix."""
+
+
+class Dismissed(Act):
+    """`alert` is the position in the log of the event that raised it."""
+
+    kind: Literal["dismissed"] = "dismissed"
+    alert: int
+
+
+class Remasked(Act):
+    """A clinician corrected the masking. `texts` are the new masked texts, by `UserText.digest`."""
+
+    kind: Literal["remasked"] = "remasked"
+    title: str
+    texts: dict[str, Deidentified]
+    labels: dict[str, Deidentified]
 
 
 # What the rules find
@@ -151,18 +211,36 @@ class Masked(BaseEvent):
 class Alerted(BaseEvent):
     kind: Literal["alerted"] = "alerted"
     flags: tuple[RedFlag, ...]
+    in_chart: bool = False
+    """False where the words are not part of the case, such as a guest's."""
 
 
-class Flagged(BaseEvent):
-    """What the rules now find in a reply that is already out."""
+class AlertCorrected(BaseEvent):
+    """The chart no longer shows what the alert at this position was raised for."""
 
-    kind: Literal["flagged"] = "flagged"
-    topic: str
+    kind: Literal["alert_corrected"] = "alert_corrected"
+    alert: int
+
+
+class Checked(BaseEvent):
+    """What the rules found in a draft, for its reviewer to answer."""
+
+    kind: Literal["checked"] = "checked"
+    topic: StoredTopic
     findings: tuple[Finding, ...]
 
 
+class Flagged(BaseEvent):
+    """What later facts show in a released text or, with `call`, in the output at that position."""
+
+    kind: Literal["flagged"] = "flagged"
+    topic: StoredTopic
+    findings: tuple[Finding, ...]
+    call: int | None = None
+
+
 class Rechecked(BaseEvent):
-    """The rules have read a long case again, as it stood with `length` events."""
+    """The rules have checked all the advice again, as it stood with `length` events."""
 
     kind: Literal["rechecked"] = "rechecked"
     length: int
@@ -195,12 +273,16 @@ class ModelCalled(BaseEvent):
     """One model call's result. A seat does each task once on a topic, such as `round 2`."""
 
     kind: Literal["spoke"] = "spoke"
-    topic: str
+    topic: StoredTopic
     task: str
     seat: Seat
     revision: int
     result: Result
+    findings: tuple[Finding, ...] = ()
+    checked_at: int | None = None
+    """The length of the log from which the rules checked it, if it is advice."""
     withheld: tuple[Finding, ...] = ()
+    """What format 0001 cut from the result, leaving a notice in its place."""
     lessons: tuple[str, ...] = ()
     model: str
     prompt_version: str
@@ -246,7 +328,7 @@ class Chose(BaseEvent):
     """A workup panel's action for one turn. With neither questions nor tests, it diagnoses."""
 
     kind: Literal["chose"] = "chose"
-    topic: str
+    topic: StoredTopic
     questions: tuple[str, ...] = ()
     tests: tuple[Priced, ...] = ()
     dropped: tuple[str, ...] = ()
@@ -256,9 +338,10 @@ class Released(BaseEvent):
     """Text that passed the gate. Only a `final` one is the case's reply."""
 
     kind: Literal["released"] = "released"
-    topic: str
+    topic: StoredTopic
     reply: Reply
     final: bool
+    checked_at: int | None = None
 
 
 class Halted(BaseEvent):
@@ -275,11 +358,15 @@ class Retried(BaseEvent):
     by: Person | None = None
 
 
+HoldCause = Literal["", "paused", "day", "case"]
+
+
 class Held(BaseEvent):
     """A pause or a limit keeps the team from calling a model. An empty reason lifts it."""
 
     kind: Literal["held"] = "held"
     reason: str
+    cause: HoldCause = ""
 
 
 class Learned(BaseEvent):
@@ -293,7 +380,8 @@ class Learned(BaseEvent):
 Event = Annotated[
     Opened | MessagePosted | Withdrew | Asked | Invited | Voted | Reopened | Stopped | Signed
     | OutcomeRecorded | OutcomeWithdrawn | Retracted | Requested
-    | Masked | Alerted | Flagged | Rechecked
+    | Reacted | Dismissed | Remasked | Masked | Alerted | AlertCorrected | Checked
+    | Flagged | Rechecked
     | Read | ContextReduced | Began | ModelCalled | Discarded | Recalled | Fetched | Polled | Chose
     | Released | Halted | Retried | Held | Learned,
     Field(discriminator="kind"),

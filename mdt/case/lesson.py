@@ -27,6 +27,8 @@ class Lesson(Value):
     scope: str
     learned: datetime
     question: Deidentified
+    summary: Deidentified = Deidentified("")
+    """What the case was, in the panel's own line, with its differential. Old ones have none."""
     answer: Deidentified
     takeaway: Deidentified
     mistake: Mistake | None = None

@@ -1,4 +1,4 @@
-"""What a seat can say. Each type is sent to the model as a JSON schema under its own name.
+"""What a model can answer. Each type is sent to the model as a JSON schema under its own name.
 
 Fields are in the order a model should think in: reasons come before the verdict.
 """
@@ -8,7 +8,8 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from mdt.case.lesson import ErrorClass
-from mdt.case.values import Name, Value
+from mdt.case.reply import PartAnswer, Plan
+from mdt.case.values import Name, PlanStep, Value
 
 Urgency = Literal["routine", "urgent", "emergency"]
 
@@ -20,15 +21,41 @@ class Request(Value):
     query: str
 
 
+class Applied(Value):
+    """A recalled lesson that changed or confirmed what a seat said."""
+
+    lesson: str
+    teaches: Name
+
+
 class Invitation(Value):
-    specialty: str
+    specialty: Name
     reason: Name = ""
 
 
 class Triage(Value):
     kind: Literal["Triage"] = "Triage"
+    summary: str = ""
+    differential: tuple[Name, ...] = ()
     specialists: tuple[Invitation, ...]
     urgency: Urgency = "routine"
+
+
+class ReportedFact(Value):
+    quote: Name
+    kind: Literal["medicine", "allergy", "condition", "observation"]
+    name: Name
+    value: Name = ""
+    status: Literal["current", "ended"] = "current"
+
+
+class Facts(Value):
+    """What the second reader found in the new sources."""
+
+    kind: Literal["Facts"] = "Facts"
+    facts: tuple[ReportedFact, ...] = ()
+    urgency: Urgency = "routine"
+    emergency: Name = ""
 
 
 class Opinion(Value):
@@ -39,6 +66,8 @@ class Opinion(Value):
     plan: str = ""
     missing: str = ""
     changed: str = ""
+    adds: Literal["no", "yes"] = "no"
+    applied: tuple[Applied, ...] = ()
     requests: tuple[Request, ...] = ()
 
 
@@ -52,15 +81,22 @@ class Summary(Value):
     integration: str
     plan: str = ""
     ask: str = ""
+    """Format 0001 had the plan and the question here. They are now part of the `Decision`."""
     positions: tuple[tuple[str, ...], ...] = ()
+    wordings: tuple[str, ...] = ()
 
 
 class Review(Value):
     kind: Literal["Review"] = "Review"
-    cautions: str = ""
+    problems: str = ""
+    responses: tuple[str, ...] = ()
     verdict: Literal["approve", "amend", "block"]
+    additions: tuple[PlanStep, ...] = ()
     recommendation: str = ""
-    plan: str = ""
+    plan: Plan = ()
+    answers: tuple[PartAnswer, ...] = ()
+    reasons: str = ""
+    cautions: str = ""
 
 
 class Answer(Value):
@@ -83,6 +119,7 @@ class Check(Value):
     kind: Literal["Check"] = "Check"
     reasons: str
     contradicted: Literal["no", "yes"]
+    applied: tuple[Applied, ...] = ()
 
 
 class Reflection(Value):
@@ -96,6 +133,7 @@ class Reflection(Value):
 
 class Experts(Value):
     kind: Literal["Experts"] = "Experts"
+    summary: str = ""
     question_fields: tuple[Name, ...] = Field(min_length=1)
     option_fields: tuple[Name, ...] = Field(min_length=1)
     candidates: tuple[Name, ...] = ()
@@ -118,13 +156,18 @@ class Ballot(Value):
     kind: Literal["Ballot"] = "Ballot"
     vote: Literal["yes", "no"]
     amendment: str = ""
+    applied: tuple[Applied, ...] = ()
 
 
 class Decision(Value):
+    """The lead's reply to the clinician, before its review."""
+
     kind: Literal["Decision"] = "Decision"
     reasons: str
-    answer: str = Field(min_length=1)
-    plan: str = ""
+    answer: str = ""
+    recommendation: str = ""
+    plan: Plan = ()
+    answers: tuple[PartAnswer, ...] = ()
     ask: str = ""
 
 
@@ -135,11 +178,13 @@ class Diagnosis(Value):
 
 class Differential(Value):
     kind: Literal["Differential"] = "Differential"
+    summary: str = ""
     reasons: str
     diagnoses: tuple[Diagnosis, ...] = Field(min_length=1)
     urgency: Urgency = "routine"
     awaiting: Literal["no", "yes"] = "no"
     """The clinician has written, but what was asked for is still to come."""
+    applied: tuple[Applied, ...] = ()
 
     @property
     def ranked(self) -> list[Diagnosis]:
@@ -195,7 +240,7 @@ class Abstention(Value):
 
 
 Output = (
-    Triage | Opinion | Summary | Review | Answer | Extract | Check | Reflection
+    Triage | Facts | Opinion | Summary | Review | Answer | Extract | Check | Reflection
     | Experts | Analysis | Report | Ballot | Decision
     | Differential | Choice | Challenge | Stewardship | Checklist
 )  # fmt: skip

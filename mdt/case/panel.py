@@ -1,84 +1,72 @@
-"""Who sits on a case, and why."""
+"""The team's fixed roles, and finding a seat by its name."""
 
+import re
 from collections.abc import Iterable
 
-from mdt.case.outputs import Experts, Triage
 from mdt.case.state import Case, Round
 from mdt.case.values import Seat
 
 TRIAGE = Seat(id="triage", title="Triage", icon="🧭")
+READER = Seat(id="reader", title="Second reader", icon="👓")
 LEAD = Seat(id="lead", title="Lead physician", icon="📋", aliases=("lead", "chair"))
 REVIEWER = Seat(id="reviewer", title="Safety reviewer", icon="🛡️")
 REFLECTOR = Seat(id="reflector", title="Chain-of-thought reviewer", icon="📚")
 CLERK = Seat(id="clerk", title="Records clerk", icon="🗂️")
 
-HYPOTHESIS = Seat(id="hypothesis", title="Dr Hypothesis", icon="🔭")
-CHOOSER = Seat(id="chooser", title="Dr Test-Chooser", icon="🧪")
-CHALLENGER = Seat(id="challenger", title="Dr Challenger", icon="🤔")
-STEWARD = Seat(id="steward", title="Dr Stewardship", icon="⚖️")
-CHECKER = Seat(id="checker", title="Dr Checklist", icon="☑️")
-WORKUP_PANEL = HYPOTHESIS, CHOOSER, CHALLENGER, STEWARD, CHECKER
+SMALLEST_PANEL, LARGEST_PANEL = 3, 5
 
-OPENING = "opening"
-"""The topic of the call that chooses the panel."""
-SMALLEST_PANEL = 3
-
-
-def panel(case: Case, round: Round) -> dict[Seat, str]:
-    """Each seat of a round with the reason for it. Until triage is in, the standing seats."""
-    match case.config.protocol:
-        case "mdt":
-            seats = _triaged(case)
-        case "report":
-            seats = dict.fromkeys(experts(case), "for the question")
-            seats |= dict.fromkeys(option_experts(case), "for the options")
-        case "workup":
-            return dict.fromkeys(WORKUP_PANEL, "")
-    for revision, seat in case.invited:
-        if revision <= round.revision:
-            seats.setdefault(seat, "invited by a clinician")
-    return seats
+# A field of medicine by its ending, so that a drug, a test or a treatment is never a seat.
+# Only listed words may come before it, since a seat's title reaches prompts without being masked.
+_SPECIALTY = re.compile(
+    r"(?:(?:acute|addiction|adolescent|bariatric|breast|burns?|cardiac|cardiothoracic|clinical"
+    r"|colorectal|critical|diving|emergency|endocrine|fetal|forensic|gastro|geriatric|gyna?ecological"
+    r"|hand|hepatobiliary|hyperbaric|infectious|intensive|interventional|maternal|maxillofacial"
+    r"|medical|metabolic|neonatal|nuclear|obstetric|occupational|oral|orthopa?edic|pa?ediatric|pain"
+    r"|palliative|perinatal|plastic|radiation|rehabilitation|renal|reproductive|respiratory|sexual"
+    r"|sleep|speech|spinal|sports|stroke|surgical|thoracic|transfusion|transplant|trauma|travel"
+    r"|tropical|vascular|wound)[ -]){0,2}"
+    r"(?:(?!(?:ser|cyt|hist|a?eti|morph|vir)ology\b)[a-z-]*"
+    r"(?:olog(?:y|ists?)|iatr(?:y|ics|ists?|icians?)|pa?edics|ethics|therapists?|dentist(?:ry)?"
+    r"|an(?:ae|e)sthe[a-z]+|genetic(?:s|ists?)|thoracics?|diet(?:etics|[a-z]+ians?)|surgeons?)"
+    r"|(?:physio|(?<=occupational )|(?<=speech ))therapy|neurosurgery|midwifery|social work(?:er)?"
+    r"|(?<=[ -])(?:surgery|medicine|care|health|diseases?|specialists?))\b",
+    re.IGNORECASE,
+)
 
 
-def _triaged(case: Case) -> dict[Seat, str]:
-    terms = case.config
-    standing = {seat: "standing seat" for seat in terms.pool if seat.standing}
-    if not case.calls(OPENING, Triage):
-        return standing
-    pool = {seat.id: seat for seat in terms.pool}
-    triage = case.output(OPENING, Triage)
-    chosen = {pool[i.specialty]: i.reason for i in triage.specialists} if triage else {}
-    seats = standing | chosen
-    for seat in terms.pool:
-        if len(seats) < (terms.panel_size or SMALLEST_PANEL):
-            seats.setdefault(seat, "to make up the panel")
-    ranked = _ablated(case, [s for s in seats if not s.standing], len(standing))
-    return {seat: why for seat, why in seats.items() if seat.standing or seat in ranked}
-
-
-def experts(case: Case) -> list[Seat]:
-    gathered = case.output(OPENING, Experts)
-    fields = gathered.question_fields[: case.config.panel_size or 5] if gathered else ()
-    return _ablated(case, _gathered(fields, "expert", "📘"))
-
-
-def option_experts(case: Case) -> list[Seat]:
-    gathered = case.output(OPENING, Experts)
-    return _gathered(gathered.option_fields[:2] if gathered else (), "option-expert", "📙")
-
-
-def _gathered(fields: Iterable[str], role: str, icon: str) -> list[Seat]:
-    distinct = {field.strip().casefold(): field.strip() for field in fields}.values()
-    return [
-        Seat(id=f"{role}-{n}", title=field[:1].upper() + field[1:], icon=icon)
-        for n, field in enumerate(distinct, 1)
+def seat_named(words: str, seats: Iterable[Seat]) -> tuple[Seat, str] | None:
+    """The seat whose id, title or alias the words begin with, and the words that are left."""
+    matches = [
+        (seat, words[match.end() :])
+        for seat in seats
+        for name in (seat.id, seat.id.replace("_", " "), seat.title, *seat.aliases)
+        if (match := re.match(rf"{re.escape(name)}(?!\w)", words, re.IGNORECASE))
     ]
+    return min(matches, key=lambda match: len(match[1]), default=None)
 
 
-def _ablated(case: Case, ranked: list[Seat], standing: int = 0) -> list[Seat]:
+def specialty_named(words: str, seats: Iterable[Seat]) -> tuple[Seat, str] | None:
+    """As `seat_named`, but a field of medicine that is not among the seats gets a new one."""
+    seats = list(seats)
+    known, match = seat_named(words, seats), _SPECIALTY.match(words)
+    if not match or (known and len(known[1]) <= len(words) - match.end()):
+        return known
+    name = re.sub(r"ologists?$", "ology", match[0].lower())
+    same = seat_named(name, seats)
+    new = Seat(id=re.sub(r"\W", "_", name), title=name.capitalize())
+    return same[0] if same and not same[1] else new, words[match.end() :]
+
+
+def with_invited(case: Case, round: Round, seats: dict[Seat, str]) -> dict[Seat, str]:
+    """The seats, and those that clinicians had added when the round began."""
+    added = (seat for revision, seat in case.invited if revision <= round.revision)
+    return seats | {seat: "invited by a clinician" for seat in added if seat not in seats}
+
+
+def ablated(case: Case, ranked: list[Seat], core: int = 0) -> list[Seat]:
     """The seats that an experiment keeps, from a list with the most relevant first."""
     if case.config.panel_size:
-        ranked = ranked[: max(0, case.config.panel_size - standing)]
+        ranked = ranked[: max(0, case.config.panel_size - core)]
     if "most-relevant" in case.config.without:
         return ranked[1:]
     return ranked[:-1] if "least-relevant" in case.config.without else ranked

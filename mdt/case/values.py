@@ -1,5 +1,6 @@
 """The small values that events are made of."""
 
+import hashlib
 from datetime import UTC, datetime
 from typing import Annotated, Literal, NewType
 
@@ -8,7 +9,6 @@ from pydantic import BaseModel, ConfigDict, Field
 Deidentified = NewType("Deidentified", str)
 """Text that has been de-identified. Prompts and lessons take no other."""
 
-ProtocolName = Literal["mdt", "report", "workup"]
 Variant = Literal["instant", "questions-only", "budgeted", "no-budget", "ensemble"]
 Consensus = Literal["agreed", "majority", "no_consensus"]
 Status = Consensus | Literal["blocked", "failed", "running", "waiting", "stopped"]
@@ -35,6 +35,10 @@ class UserText(Value):
 
     raw: str
     clean: Deidentified
+
+    @property
+    def digest(self) -> str:
+        return digest(self.raw)
 
 
 class Person(Value):
@@ -68,6 +72,7 @@ class Seat(Value):
     lens: str = ""
     aliases: tuple[str, ...] = ()
     standing: bool = False
+    """It is a core seat, which sits on every panel."""
 
 
 class Entry(Value):
@@ -90,6 +95,8 @@ class Record(Value):
     """An attached file: its text, or an image as a data URL, or why it was not read."""
 
     name: str
+    label: Deidentified = Deidentified("")
+    """The name, as a model may see it."""
     text: UserText | None = None
     entries: tuple[Entry, ...] = ()
     gaps: tuple[str, ...] = ()
@@ -124,7 +131,7 @@ class Finding(Value):
     source: str
     severity: Severity = "caution"
     step: int | None = None
-    """The index of its step, in a plan that has steps."""
+    """The index of its step, or `RECOMMENDATION`. None for any other text."""
 
 
 class Source(Value):
@@ -156,8 +163,13 @@ class Usage(Value):
 
 
 def gist(answer: str) -> str:
-    """Two answers with one gist are the same words."""
+    """An answer without its letter case, spacing or final full stop."""
     return " ".join(answer.casefold().split()).rstrip(".")
+
+
+def digest(text: str) -> str:
+    """A short fingerprint of a text."""
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:16]
 
 
 def now() -> datetime:

@@ -5,10 +5,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from mdt.case.events import Voted
-from mdt.case.outputs import Ballot, Differential, Opinion, Report, Summary
-from mdt.case.panel import panel
 from mdt.case.reply import Position
-from mdt.case.state import Case, Round
+from mdt.case.state import Case
 from mdt.case.values import Consensus, Deidentified, gist
 
 
@@ -56,54 +54,15 @@ def count(answers: Mapping[str, str], seats: int, groups: Sequence[Sequence[str]
     return Tally({answers[held[0]]: held for held in ranked}, seats)
 
 
-def tally(case: Case, round: Round) -> Tally:
-    seats = [seat.id for seat in panel(case, round)]
-    opinions = case.outputs(round.topic, Opinion)
-    summary = case.output(round.topic, Summary)
-    groups = summary.positions if summary and not case.opened.options else ()
-    return count({s: opinions[s].answer for s in seats if s in opinions}, len(seats), groups)
-
-
-def positions(case: Case, round: Round) -> list[Position]:
-    """The round's answers as a reader needs them, each with its first holder's reasons."""
-    titles = {seat.id: seat.title for seat in panel(case, round)}
-    opinions = case.outputs(round.topic, Opinion)
-    return [
-        Position(
-            answer=recommendation(case, answer),
-            holders=tuple(titles[seat] for seat in seats),
-            reasons=opinions[seats[0]].reasons,
-        )
-        for answer, seats in tally(case, round).positions.items()
-    ]
-
-
 def recommendation(case: Case, answer: str) -> Deidentified:
     """An option's letter with its text; any other answer as it is."""
     option = case.opened.options.get(answer)
     return Deidentified(f"{answer}. {option.clean}" if option else answer)
 
 
-def ballots(case: Case, round: Round) -> Tally:
-    """The experts' yes and no. One that failed to vote keeps its seat, so it is never a yes."""
-    cast = {seat: ballot.vote for seat, ballot in case.outputs(round.topic, Ballot).items()}
-    return count(cast, len(panel(case, round)))
-
-
-def on_offer(case: Case, round: Round) -> list[str]:
-    """What a clinician can vote for after this round, the panel's leading position first."""
-    if case.output(round.topic, Report):
-        return ["Yes: I agree with the report.", "No: I object to the report."]
-    for call in case.calls_on(round.topic):
-        if isinstance(call.result, Differential):
-            return [diagnosis.name for diagnosis in call.result.ranked]
-    if not case.calls(round.topic, Summary):
-        return []
-    held = [position.answer for position in positions(case, round)]
-    return list(dict.fromkeys([*held, *(recommendation(case, x) for x in case.opened.options)]))
-
-
-def dissents(case: Case, round: Round, vote: Voted) -> bool:
-    """From where the panel stood after this round, which may not be where it did at the vote."""
-    offered = on_offer(case, round)
-    return vote.answer != offered[0] if vote.answer in offered else vote.dissent
+def dissents(vote: Voted, offered: Sequence[Position]) -> bool:
+    """Whether a clinician's vote is against the leading one of these positions."""
+    if not offered:
+        return vote.dissent
+    leading = {gist(words) for words in (offered[0].answer, *offered[0].wordings)}
+    return leading.isdisjoint(gist(words) for words in (vote.answer, *vote.wordings))

@@ -46,9 +46,14 @@ async def list_cases(limit: Limit = 100, as_json: Json = False) -> None:
 
 @app.command()
 @command
-async def show(case_id: Id, as_json: Json = False) -> None:
+async def show(
+    case_id: Id,
+    masked: Annotated[bool, typer.Option("--masked", help="Show what the panel saw.")] = False,
+    as_json: Json = False,
+) -> None:
     """A case's whole discussion."""
-    from mdt.bot.record import cards
+    from mdt.bot.handlers.masking import masked_case
+    from mdt.bot.record import discussion
     from mdt.bot.result import case_result
     from mdt.bot.terminal.screen import draw
     from mdt.store.log import Log
@@ -58,7 +63,7 @@ async def show(case_id: Id, as_json: Json = False) -> None:
     if as_json:
         print_json(case_result(case).model_dump(mode="json"))
     else:
-        console().print(*map(draw, cards(case)))
+        console().print(*map(draw, [masked_case(case)] if masked else discussion(case)))
     raise typer.Exit(case.status == "failed")
 
 
@@ -112,7 +117,7 @@ async def outcome(
         raise Problem("Give either --correct or --incorrect ANSWER.")
     async with site_app() as mdt:
         case = await mdt.reachable(case_id)
-        if not (reply := case.current_reply):
+        if not (reply := case.reply_in_force):
             raise Problem(f"Case {case_id} has no reply to judge: it is {case.status}.")
         if correct and reply.answer is None:
             raise Problem("The panel gave no answer. Give the right one with --incorrect ANSWER.")
@@ -143,6 +148,7 @@ async def export(
         Path | None, typer.Option("--output", "-o", help="The file to write.")
     ] = None,
     format: Annotated[Format | None, typer.Option(help="[default: by the file's ending]")] = None,
+    full: Annotated[bool, typer.Option("--full", help="Add the whole discussion.")] = False,
     as_json: Json = False,
 ) -> None:
     """The record of the meeting. With no options it is written to case-ID.docx."""
@@ -156,7 +162,7 @@ async def export(
     if kind not in FORMATS:
         raise Problem("Name a .docx, .md or .json file, or give --format.")
     async with site_database() as database:
-        data = FORMATS[kind](await Log(database).load(case_id))
+        data = FORMATS[kind](await Log(database).load(case_id), full)
         await Audit(database).note(operator().person.id, "exported", case_id)
     if not output and kind != "docx":
         typer.echo(data, nl=False)
@@ -182,15 +188,18 @@ async def erase(
     from mdt.bot.terminal import operator
 
     async with site_app() as mdt:
-        case = await mdt.log.load(case_id)
+        case = await mdt.index.existing(case_id)
         if not yes:
             typer.confirm(f"Erase case {case_id} and its lesson for good?", abort=True, err=True)
         await mdt.log.erase(case_id, operator().person)
-        await mdt.purge.catch_up()
+        scrubbed = await mdt.purge.catch_up()
         posts = [post for post in (await mdt.outbox.sent.of(case_id)).values() if post.ref]
     remains = REMAINS
+    if not scrubbed:
+        later = "by `mdt serve` within a day, or by the next command"
+        remains = f"The database is busy or large, so its bytes are removed {later}. {remains}"
     if posts:
-        where = case.opened.place.platform.capitalize()
+        where = case.platform.capitalize()
         remains = (
             f"`mdt serve` removes the bot's {len(posts)} posts in {where} when it runs. {remains}"
         )

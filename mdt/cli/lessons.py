@@ -58,13 +58,12 @@ async def retract(
 
     by = operator().person
     async with site_app() as mdt:
-        if not (found := await mdt.lessons.get([lesson_id])):
-            raise Problem(f"There is no lesson {lesson_id}. See: mdt lessons list")
-        if case_id := found[0].case_id:
+        if await mdt.lessons.remove(lesson_id):
+            await mdt.audit.note(by.id, f"retracted lesson {lesson_id}")
+        elif (found := await mdt.lessons.get([lesson_id])) and (case_id := found[0].case_id):
             await mdt.log.append(case_id, lambda _: [Retracted(by=by)], background=True)
         else:
-            await mdt.lessons.remove(lesson_id)
-            await mdt.audit.note(by.id, f"retracted lesson {lesson_id}")
+            raise Problem(f"There is no lesson {lesson_id}. See: mdt lessons list")
     report(as_json, {"id": lesson_id, "retracted": True}, f"Lesson {lesson_id} is retracted.")
 
 

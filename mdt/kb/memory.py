@@ -45,7 +45,9 @@ class Memory:
         scopes = sorted({str(place)}.union(*grouped))
         return scopes + [f"demo/{scope}" for scope in scopes if self._demo]
 
-    async def recall(self, question: Deidentified, place: Place) -> Sequence[Lesson]:
+    async def recall(
+        self, question: Deidentified, place: Place, summary: str = ""
+    ) -> Sequence[Lesson]:
         scopes = self.scopes(place)
 
         async def nearest() -> list[str]:

@@ -9,8 +9,9 @@ from mdt.case.fold import fold
 from mdt.case.state import Case
 from mdt.case.values import Usage
 from mdt.llm.call import SENT
+from mdt.orchestrator.limits import REASONS
 from mdt.orchestrator.scheduler import next_steps
-from mdt.orchestrator.services import Services, Step
+from mdt.orchestrator.services import Note, Services, Step
 from mdt.orchestrator.steps.ask import Ask
 
 STEPS_AT_ONCE = 16
@@ -29,7 +30,7 @@ class Running:
         self.task = asyncio.create_task(step.run(services, case), context=context)
 
     def cancel(self) -> int:
-        """How many calls were paid for in vain."""
+        """Cancels the step, and returns how many calls were paid for in vain."""
         self.task.cancel()
         return len(self.sent)
 
@@ -90,17 +91,18 @@ async def _record(services: Services, case_id: int, results: Results, wasted: in
         while True:
             after = fold(case.id, case.log + events) if events else case
             steps = next_steps(after)
-            if not (notes := [step for step in steps if isinstance(step, e.BaseEvent)]):
+            if not (notes := [step.event() for step in steps if isinstance(step, Note)]):
                 break
             events += notes
-        hold = services.limits.hold(after) if any(isinstance(s, Ask) for s in steps) else ""
-        return events if hold == after.held else [*events, e.Held(reason=hold)]
+        cause = services.limits.cause(after) if any(isinstance(s, Ask) for s in steps) else ""
+        unchanged = (cause, REASONS[cause]) == (after.hold_cause, after.held)
+        return events if unchanged else [*events, e.Held(reason=REASONS[cause], cause=cause)]
 
     return await services.log.append(case_id, decide, background=True)
 
 
 def _steps(case: Case) -> dict[Hashable, Step]:
-    return {step.key: step for step in next_steps(case) if not isinstance(step, e.BaseEvent)}
+    return {step.key: step for step in next_steps(case) if not isinstance(step, Note)}
 
 
 def _discarded(result: Sequence[e.Event]) -> list[e.Event]:

@@ -5,6 +5,7 @@ import time
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta, tzinfo
 
+from mdt.case.events import HoldCause
 from mdt.case.state import Case
 from mdt.case.values import Usage, now
 from mdt.settings.tables import Allowance
@@ -20,6 +21,7 @@ DAY_SPENT = (
     "The site has used all of today's model calls or tokens. The case goes on "
     "tomorrow, or when an administrator raises the limit."
 )
+REASONS: dict[HoldCause, str] = {"": "", "paused": PAUSED, "day": DAY_SPENT, "case": CASE_SPENT}
 FRESH_SECONDS = 1
 SETTLING = timedelta(minutes=1)
 """Allows for slow transactions, and for machines whose clocks differ."""
@@ -58,20 +60,28 @@ class Limits:
 
     @property
     def site_hold(self) -> str:
+        return REASONS[self.site_cause]
+
+    @property
+    def site_cause(self) -> HoldCause:
         """Why no model may be called for any case now, if so."""
         allowed, used = self.allowance, self._today
         spent = used.calls >= allowed.day_calls or used.tokens >= allowed.day_tokens
-        return PAUSED if self._paused else DAY_SPENT if spent else ""
+        return "paused" if self._paused else "day" if spent else ""
 
-    def hold(self, case: Case) -> str:
+    def cause(self, case: Case) -> HoldCause:
+        """Why no model may be called for this case now, if so."""
         allowed = self.allowance
         spent = case.use.calls >= allowed.case_calls or case.use.tokens >= allowed.case_tokens
-        return CASE_SPENT if spent else self.site_hold
+        return "case" if spent else self.site_cause
 
     async def _used_today(self) -> Usage:
         moment = now().astimezone(self.zone)
         midnight = moment.replace(hour=0, minute=0, second=0, microsecond=0)
-        if not self._settled or self._settled[0] < max(midnight, moment - 5 * SETTLING):
+        if (
+            not self._settled
+            or not max(midnight, moment - 5 * SETTLING) <= self._settled[0] <= moment
+        ):
             until = max(midnight, moment - SETTLING)
             self._settled = until, await self.audit.use(midnight, until)
         until, earlier = self._settled

@@ -1,6 +1,7 @@
 """What the team works with, and the shape of a step."""
 
-from collections.abc import Hashable, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -9,23 +10,29 @@ from mdt.case.lesson import Lesson
 from mdt.case.outputs import Request
 from mdt.case.state import Case
 from mdt.case.values import Deidentified, Place, Source
+from mdt.chart.model import Chart
 from mdt.evidence.prices import PriceList
 from mdt.llm.call import Model
 from mdt.orchestrator.limits import Limits
 from mdt.safety.rules import Rules
+from mdt.settings.tables import Hospital
 from mdt.store.log import Log
 
 
 class Memory(Protocol):
-    async def recall(self, question: Deidentified, place: Place) -> Sequence[Lesson]:
-        """The lessons nearest to the question that may serve this channel."""
+    async def recall(
+        self, question: Deidentified, place: Place, summary: Deidentified
+    ) -> Sequence[Lesson]:
+        """The lessons nearest to the case's text and summary that may serve this channel."""
 
     async def lessons(self, ids: Sequence[str]) -> Sequence[Lesson]:
         """Those of the lessons that still stand."""
 
 
 class Library(Protocol):
-    async def consult(self, request: Request, case: Case) -> Sequence[Source]:
+    async def consult(
+        self, request: Request, chart: Chart, placeholders: Mapping[str, str]
+    ) -> Sequence[Source]:
         """Raises Problem when the source is down or an input is missing."""
 
 
@@ -44,6 +51,7 @@ class Services:
     files: Files
     prices: PriceList
     limits: Limits
+    hospital: Hospital
     sees_images: bool = False
 
 
@@ -56,5 +64,12 @@ class Step(Protocol):
     async def run(self, services: Services, case: Case) -> Sequence[Event]: ...
 
 
-Next = Sequence[Step | Event]
-"""Steps returned together run together. An event among them is recorded at once."""
+class Note(ABC):
+    """Something that takes no time, and is recorded at once."""
+
+    @abstractmethod
+    def event(self) -> Event: ...
+
+
+Next = Sequence[Step | Note]
+"""Steps returned together run together."""

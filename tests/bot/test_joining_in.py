@@ -17,7 +17,7 @@ def plan_for_the_facts(asked):
 
 
 async def test_an_allergy_reported_during_the_review_changes_the_reply(ward):
-    ward.model.script["Summary"] = plan_for_the_facts
+    ward.model.script["Decision"] = plan_for_the_facts
     thread, pause = await ward.open_paused("Review")
     await thread.say(ALLERGY)
     pause.release()

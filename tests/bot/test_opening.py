@@ -36,7 +36,7 @@ async def test_a_mistake_is_shown_beside_its_field(ward, field, value, message):
 
 
 async def test_what_only_the_title_says_reaches_the_panel_and_the_rules(ward):
-    ward.model.script["Summary"] = {"plan": "Give amoxicillin 500 mg."}
+    ward.model.script["Decision"] = {"plan": "Give amoxicillin 500 mg."}
     thread = await ward.open_case(title="Mrs Quarrington, allergic to penicillin")
 
     assert all("Mrs [NAME 1], allergic to penicillin" in p for p in ward.model.prompts())
@@ -62,7 +62,7 @@ async def test_a_person_past_their_rate_is_told_when_to_try_again(ward):
 
 async def test_a_long_reply_arrives_whole_and_in_order(ward):
     steps = [f"- Step {n}: recheck the über-long chart." for n in range(3000)]
-    ward.model.script["Summary"] = {"plan": "\n".join(steps)}
+    ward.model.script["Decision"] = {"plan": "\n".join(steps)}
     thread = await ward.open_case()
 
     parts = thread.by("Safety reviewer")

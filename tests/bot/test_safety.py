@@ -76,7 +76,7 @@ async def test_what_the_reviewer_blocks_is_withheld_and_marked_where_it_stands(w
 
 
 async def test_an_amendment_replaces_the_plan(ward):
-    ward.model.script["Summary"] = {"plan": "Send home tonight."}
+    ward.model.script["Decision"] = {"plan": "Send home tonight."}
     ward.model.script["Review"] = {"verdict": "amend", "plan": "Admit for oxygen."}
     thread = await ward.open_case()
 
@@ -111,7 +111,7 @@ async def test_a_dangerous_option_is_blocked_though_all_approve(ward):
 
 
 async def test_a_fact_after_the_reply_flags_it_at_once(ward):
-    ward.model.script["Summary"] = {"plan": "Give amoxicillin 500 mg three times a day."}
+    ward.model.script["Decision"] = {"plan": "Give amoxicillin 500 mg three times a day."}
     thread = await ward.open_case()
     calls = len(ward.model.requests)
     await thread.say("She is allergic to penicillin")
@@ -124,7 +124,7 @@ async def test_a_fact_after_the_reply_flags_it_at_once(ward):
 
 
 async def test_a_long_case_is_read_again_behind_its_alerts_and_across_a_restart(ward, monkeypatch):
-    ward.model.script["Summary"] = {"plan": "Give amoxicillin 500 mg three times a day."}
+    ward.model.script["Decision"] = {"plan": "Give amoxicillin 500 mg three times a day."}
     thread = await ward.open_case(files={"notes.txt": b"No change overnight. " * 1000})
     read, check_plan = threading.Event(), Rules.check_plan
     monkeypatch.setattr(Rules, "check_plan", lambda *given: read.wait(20) and check_plan(*given))
@@ -208,6 +208,7 @@ async def test_a_retention_period_erases_old_cases_and_no_others(ward, monkeypat
     assert files_holding(ward.folder, "wombats")
 
     monkeypatch.setattr("mdt.app.jobs.now", lambda: now() + timedelta(days=31))
+    monkeypatch.setattr("mdt.app.retention.PROBATION", 0)
     await expire(ward.app)
     await ward.settle()
     assert files_holding(ward.folder, "wombats") == []
@@ -218,6 +219,7 @@ async def test_expired_threads_are_cleared_one_at_a_time_after_one_purge(slack, 
     threads = [await slack.open_case() for _ in range(3)]
     monkeypatch.setattr(slack.app.memory, "purge", purge := AsyncMock())
     monkeypatch.setattr("mdt.app.jobs.now", lambda: now() + timedelta(days=31))
+    monkeypatch.setattr("mdt.app.retention.PROBATION", 0)
     slack.chat.api.fault = lambda *_: 500
     await expire(slack.app)
 

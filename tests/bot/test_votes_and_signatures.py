@@ -127,7 +127,7 @@ async def test_an_overruled_reply_does_not_look_endorsed(ward):
     [("Sign", {"decision": "Overrule"}, "note"), ("Vote", {"position": "1"}, "why")],
 )
 async def test_words_typed_into_a_form_are_facts_like_any_reply(ward, button, choice, field):
-    ward.model.script["Summary"] = {"plan": "Give amoxicillin 500 mg."}
+    ward.model.script["Decision"] = {"plan": "Give amoxicillin 500 mg."}
     thread = await ward.open_case()
     await thread.press(button, **choice, **{field: "Allergic to penicillin. Now BP 70/40."})
     if button == "Vote":

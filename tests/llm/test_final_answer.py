@@ -15,7 +15,10 @@ from tests.llm.replies import APPROVE, BLOCK, Verdict
 from tests.standins import providers
 from tests.standins.model import completion
 
-RESULTS = "Allergy: penicillin.\n\nResults:\n" + "Na 138 K 4.1 urea 6.2 creatinine 88 Hb 131 WBC 7.4\n" * 300
+RESULTS = (
+    "Allergy: penicillin.\n\nResults:\n"
+    + "Na 138 K 4.1 urea 6.2 creatinine 88 Hb 131 WBC 7.4\n" * 300
+)
 
 
 def read(text):

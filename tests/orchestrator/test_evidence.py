@@ -71,7 +71,7 @@ async def test_an_outside_source_reaches_the_reply(slack, services, tool, query,
 
 
 async def test_the_reviewer_gets_the_label_of_a_drug_in_the_plan(slack, services):
-    slack.model.script["Summary"] = {"plan": "Start warfarin 5 mg daily."}
+    slack.model.script["Decision"] = {"plan": "Start warfarin 5 mg daily."}
     await slack.open_case(KIDNEYS)
 
     assert "<source>[S1]" in slack.model.prompts("Review")[0]

@@ -10,7 +10,7 @@ SPLIT = answering(pharmacy="A", internal="B", radiology="C")
 
 
 async def test_a_case_goes_from_the_form_to_a_reviewed_reply(ward):
-    ward.model.script["Summary"] = {"plan": "Amoxicillin 500 mg three times a day."}
+    ward.model.script["Decision"] = {"plan": "Amoxicillin 500 mg three times a day."}
     thread = await ward.open_case(title="Cough and fever", question="What is it?")
 
     authors = [post.author for post in thread.posts]
@@ -145,7 +145,7 @@ async def test_a_site_changes_the_roster(slack):
 
 
 async def test_the_panel_asks_for_a_fact_that_would_change_its_answer(ward):
-    ward.model.script["Summary"] = {"ask": "What is the oxygen saturation?"}
+    ward.model.script["Decision"] = {"ask": "What is the oxygen saturation?"}
     thread = await ward.open_case()
 
     assert "Question for you\nWhat is the oxygen saturation?" in thread.by("Lead physician")[0].text

@@ -126,6 +126,8 @@ class ModelStandIn:
         return completion(content, prompt_tokens=len(asked.prompt) // 3)
 
     def _filled(self, asked, name, node):
+        if "anyOf" in node:
+            return None
         if "enum" in node:
             return node["enum"][0]
         return {"array": [], "integer": 5}.get(node["type"], self.text(asked, name))
@@ -134,8 +136,16 @@ class ModelStandIn:
         match asked.task:
             case "Triage":
                 return {"specialists": [{"specialty": s, "reason": "relevant"} for s in SEATED]}
-            case "Opinion" | "Decision" if "enum" not in fields["answer"]:
+            case "Opinion" if "enum" not in fields["answer"]:
                 return {"answer": "Pneumonia"}
+            case "Decision":
+                answer = fields.get("answer", {}).get("enum", ["Pneumonia"])[0]
+                plan = steps(advise="The plan of Decision.")
+                return {"answer": answer, "recommendation": "", "plan": plan, "ask": ""}
+            case "Summary":
+                return {"conflict": ""}
+            case "Facts":
+                return {"emergency": ""}
             case "Experts":
                 return {
                     "question_fields": ["chest", "infection", "imaging", "geriatrics", "renal"],
@@ -144,11 +154,17 @@ class ModelStandIn:
                 }
             case "Differential":
                 return differential(Pneumonia=90, Embolism=10)
-            case "Review" | "Summary":
-                return {"recommendation": "", "ask": ""}
+            case "Review":
+                return {"recommendation": ""}
             case "Challenge":
                 return {"test": ""}
         return {}
+
+
+def steps(**texts):
+    """A plan, from each action and its text or texts."""
+    listed = {action: [text] if isinstance(text, str) else text for action, text in texts.items()}
+    return [{"action": a, "text": text, "drug": ""} for a in listed for text in listed[a]]
 
 
 def differential(**percents):

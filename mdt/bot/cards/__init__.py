@@ -5,16 +5,15 @@ from dataclasses import replace
 
 from mdt.bot.card import Card, split
 from mdt.bot.cards import notices
-from mdt.bot.cards.outcome import outcome_card
-from mdt.bot.cards.outputs import detail_card, output_card
+from mdt.bot.cards.outcome import lesson_lost, outcome_card
+from mdt.bot.cards.outputs import ballot_card, detail_card, output_card, repeats
 from mdt.bot.cards.reply import released_card
 from mdt.bot.cards.status import status_card
+from mdt.bot.cards.wording import reply_key
 from mdt.bot.post import STATUS, Post, Priority
 from mdt.case import events as e
-from mdt.case.outputs import Abstention, Differential, Experts, Opinion, Triage
+from mdt.case.outputs import Abstention, Analysis, Ballot, Extract, Facts, Opinion
 from mdt.case.state import Case
-
-REPLY = "reply"
 
 
 def posts(case: Case, room: int) -> list[Post]:
@@ -27,63 +26,80 @@ def posts(case: Case, room: int) -> list[Post]:
 
 
 def whole_posts(case: Case, opinions_in_full: bool = False) -> list[Post]:
-    """Where there is no More button to tap, opinions are wanted in full."""
+    """The posts, unsplit. Where there is no More button to tap, opinions are wanted in full."""
     found = {STATUS: Post(STATUS, status_card(case))}
-    stopped = max(
-        (n for n, event in enumerate(case.log) if isinstance(event, e.Stopped)), default=0
-    )
+    stopped = max((n for n, x in enumerate(case.log) if isinstance(x, e.Stopped)), default=0)
+    unposted = repeats(case)
     for position, event in enumerate(case.log):
-        for post in _posts_for(case, position, event, opinions_in_full):
+        for post in _posts_for(case, position, event, opinions_in_full, unposted):
             overtaken = position < stopped and isinstance(event, e.ModelCalled | e.Fetched)
             found.setdefault(post.key, replace(post, overtaken=overtaken and not post.urgent))
     return list(found.values())
 
 
-def reply_round(key: str) -> int | None:
-    """The round whose final reply this key belongs to, if it is one."""
-    name, _, number = key.partition("+")[0].partition("-")
-    return int(number) if name == REPLY else None
+def reply_round(case: Case, key: str) -> int | None:
+    """The round whose final reply this post, or part of a post, is."""
+    rounds = (step.reply.round for step in case.released.values() if step.final)
+    return next((round for round in rounds if key.partition("+")[0] == reply_key(round)), None)
 
 
-def _posts_for(case: Case, position: int, event: e.Event, in_full: bool) -> Iterator[Post]:
+def _posts_for(
+    case: Case, position: int, event: e.Event, in_full: bool, unposted: dict[int, bool]
+) -> Iterator[Post]:
     key = f"{event.kind}-{position}"
+    soon = Priority.EMERGENCY_REPLY if case.open_alerts else Priority.REPLY
+    if alert := case.alerts.get(position):
+        name = key if isinstance(event, e.Alerted) else f"alert-{position}"
+        card = notices.alert(case, position)
+        yield Post(
+            name if alert.flags or position != min(case.alerts) else "second-net",
+            card,
+            Priority.ALERT,
+        )
+    if case.config.version > 1 and (author := case.lessons_lost.get(position)):
+        yield Post(f"lesson-lost-{position}", lesson_lost(case, event, author), Priority.REPLY)
     match event:
         case e.Opened():
             yield Post(key, notices.case_text(case))
-        case e.Alerted():
-            yield Post(key, notices.alert(case, event.flags), Priority.ALERT)
+        case e.MessagePosted() if case.config.version > 1 or event.role == "held":
+            for name, card in notices.on_message(case, position, event):
+                yield Post(name, card, Priority.REPLY)
         case e.Read():
             yield Post(key, notices.record(case, event.record))
-        case e.ModelCalled(task="Extract", result=result) if not isinstance(result, Abstention):
-            yield Post("condensed", notices.condensed(case))
-        case e.ModelCalled(result=result):
-            if _first_to_see_an_emergency(case, position, event):
-                yield Post("second-net", notices.alert(case, ()), Priority.ALERT)
-            if isinstance(result, Abstention):  # Retries during an outage share one post.
-                key = f"abstained-{event.topic}-{event.task}-{event.seat.id}"
-            if in_full and isinstance(result, Opinion):
-                yield Post(key, replace(detail_card(case, event), footer=""))
-            elif card := output_card(case, position, event):
-                yield Post(key, card)
+        case e.ModelCalled() if position not in unposted:
+            yield from _call_posts(case, position, event, in_full, unposted)
         case e.Fetched():
             yield Post(key, notices.evidence(case, event))
         case e.Released():
-            key = f"{REPLY}-{event.reply.round}" if event.final else key
-            yield Post(key, released_card(case, event))
-        case e.Flagged() if event.findings:
+            key = reply_key(event.reply.round) if event.final else key
+            yield Post(key, released_card(case, event), soon)
+        case e.Flagged(call=None) if event.findings:
             yield Post(key, notices.flag(case, event.findings), Priority.ALERT)
         case e.Halted(outage=False):
-            yield Post(key, notices.halt(case, event))
+            yield Post(key, notices.halt(case, event), soon)
         case e.OutcomeRecorded():
-            yield Post(f"outcome-{event.reply}", outcome_card(case, event.reply))
+            yield Post(f"outcome-{event.reply}", outcome_card(case, event.reply), Priority.REPLY)
         case e.Requested():
-            yield Post(f"record-{position}", notices.minutes(case), minutes=True)
+            card = notices.record_of_meeting(case)
+            yield Post(f"record-{position}", card, Priority.REPLY, record=event)
 
 
-def _first_to_see_an_emergency(case: Case, position: int, event: e.ModelCalled) -> bool:
-    result = event.result
-    return (
-        isinstance(result, Triage | Experts | Differential)
-        and result.urgency == "emergency"
-        and not any(isinstance(earlier, e.Alerted) for earlier in case.log[:position])
-    )
+def _call_posts(
+    case: Case, position: int, call: e.ModelCalled, in_full: bool, unposted: dict[int, bool]
+) -> Iterator[Post]:
+    key, card, group = f"{call.kind}-{position}", None, ""
+    match call.result:
+        case _ if call.task == Facts.__name__:
+            return  # It speaks only by an alert or a warning, and the rules work without it.
+        case Abstention():  # Retries during an outage share one post.
+            key = f"abstained-{call.topic}-{call.task}-{call.seat.id}"
+        case Extract():
+            key, card = "condensed", notices.condensed(case)
+        case Ballot():
+            card = ballot_card(case, position, call)
+        case Opinion() | Analysis():
+            group = str(call.topic)
+            if in_full and isinstance(call.result, Opinion):
+                card = replace(detail_card(case, position), footer="")
+    if card := card or output_card(case, position, unposted):
+        yield Post(key, card, group=group)

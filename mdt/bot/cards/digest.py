@@ -11,21 +11,22 @@ MAX_LESSONS = 20
 
 def lesson_section(lesson: Lesson) -> Section:
     origin = f"Case {lesson.case_id}" if lesson.case_id else "Imported"
-    head = f"❌ {origin}: {lesson.mistake.error_class}" if lesson.mistake else f"✅ {origin}"
+    how = f"{origin}, {lesson.mistake.error_class}" if lesson.mistake else origin
+    teaches = shortened(lesson.answer.partition("\n")[0], 150)
     text = lines(
         [
-            shortened(lesson.question, 200),
-            f"Answer: {shortened(lesson.answer, 200)}",
+            shortened(lesson.summary or lesson.question, 200),
             shortened(lesson.takeaway, 500),
+            f"{how} (lesson {lesson.id})",
         ]
     )
-    return Section(f"{head} (lesson {lesson.id})", text)
+    return Section(f"{'❌' if lesson.mistake else '✅'} {teaches}", text)
 
 
 def digest_card(
     lessons: Sequence[Lesson], record: Mapping[tuple[str, str | None], int], waiting: Sequence[int]
 ) -> Card:
-    """Cases are named by number alone, since their titles are not de-identified."""
+    """The digest. It names cases by number alone, since their titles are not de-identified."""
     errors_first = sorted(lessons, key=lambda lesson: lesson.mistake is None)
     more = len(lessons) - MAX_LESSONS
     unmarked = sum(n for (_, result), n in record.items() if result is None)
@@ -39,7 +40,7 @@ def digest_card(
                 ("The panel's record here", _record(record)),
                 (
                     "Waiting for an outcome",
-                    f"Case {', '.join(map(str, waiting))}{older}" * bool(waiting),
+                    f"Case {', '.join(map(str, waiting))}{older}" if waiting else "",
                 ),
             ),
         ),

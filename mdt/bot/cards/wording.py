@@ -1,48 +1,44 @@
 """Phrases that several cards share."""
 
+from collections.abc import Iterable
 from datetime import datetime
+from zoneinfo import ZoneInfo
 
-from mdt.bot.card import lines
-from mdt.case.outputs import Ballot, Differential, Summary
-from mdt.case.panel import panel
 from mdt.case.reply import Reply
-from mdt.case.state import Case, Round
-from mdt.case.voting import ballots, recommendation, tally
+from mdt.case.state import Case
+from mdt.case.values import Finding
+from mdt.orchestrator.protocols import protocol_of
 
 EDITED = "✏️ Based on a message that has since been edited or deleted."
-LABELS = {"agreed": "Agreed", "majority": "Majority", "no_consensus": "No consensus"}
+HELD = "Held for your decision"
+MAX_CONFLICTS = 5
+
+
+def reply_key(round: int) -> str:
+    """The key of the post that holds a round's final reply."""
+    return f"reply-{round}"
 
 
 def label(case: Case, reply: Reply) -> str:
+    """How the panel and the reviewer stood on a reply, in a few words."""
     if reply.verdict == "block":
         return "Blocked by the safety review"
-    unsure = case.config.protocol == "workup" and reply.answer is None
-    amended = ", and amended by the safety review" * (reply.verdict == "amend")
-    return ("Unsure" if unsure else LABELS[reply.consensus]) + amended
+    labels = {"agreed": "Agreed", "majority": "Majority"}
+    stood = labels.get(reply.consensus, protocol_of(case).no_answer)
+    return f"{stood}, and amended by the safety review" if reply.verdict == "amend" else stood
+
+
+def conflicts(findings: Iterable[Finding]) -> list[str]:
+    """A banner for each of the first few things that later facts have shown."""
+    reasons = list(dict.fromkeys(finding.reason for finding in findings))
+    return [f"⚠️ New facts conflict with this: {reason}" for reason in reasons[:MAX_CONFLICTS]]
 
 
 def shortened(text: str, length: int) -> str:
-    """For labels whose whole text stands elsewhere in the thread."""
+    """The text cut to a length, for labels whose whole text stands elsewhere in the thread."""
     return text if len(text) <= length else f"{text[: length - 1].rstrip()}…"
 
 
-def when(moment: datetime) -> str:
-    return f"{moment:%d %b %Y %H:%M} UTC"
-
-
-def tally_lines(case: Case, round: Round) -> str:
-    """The count of a round, once it is complete."""
-    if differential := case.output(round.topic, Differential):
-        return str(differential)
-    if case.calls(round.topic, Summary):
-        votes = tally(case, round)
-    elif len(case.calls(round.topic, Ballot)) == len(panel(case, round)):
-        votes = ballots(case, round)
-    else:
-        return ""
-    counts = [
-        f"{len(seats)} of {votes.seats}: {shortened(recommendation(case, answer), 200)}"
-        for answer, seats in votes.positions.items()
-    ]
-    silent = votes.seats - votes.opinions
-    return lines([*counts, f"{silent} abstained"] if silent else counts)
+def when(case: Case, moment: datetime) -> str:
+    """A time in the zone of the case's channel."""
+    return f"{moment.astimezone(ZoneInfo(case.config.timezone)):%d %b %Y %H:%M %Z}"

@@ -1,14 +1,14 @@
 """What only an administrator may do: erase a case, and pause the team."""
 
 from mdt.bot.card import Card, Field, Form, Mistake, sections
-from mdt.bot.handlers.context import BotContext, Press, Response
+from mdt.bot.handlers.context import STALE, BotContext, Press, Response
 from mdt.case.values import Problem
+from mdt.store.errors import CaseNotFound
 
 REMAINS = (
     "What remains: people's own messages and files in the thread, digests already posted, exports "
     "and backups made earlier, whatever the chat platform or a model provider retains, on "
-    "Postgres the deleted rows' bytes until a VACUUM FULL, and the audit trail, which holds no "
-    "clinical text."
+    "Postgres its write-ahead log, and the audit trail, which holds no clinical text."
 )
 
 
@@ -20,11 +20,16 @@ def _admin(press: Press) -> str:
 
 async def erase(bot: BotContext, press: Press) -> Response:
     _admin(press)
-    case = await bot.case(press)
+    case = await bot.index.existing(press.number(0))  # Its log may be damaged.
+    if case.place != press.caller.place:
+        raise CaseNotFound(f"There is no case {case.id} in this channel.")
+    value = f"{case.id}:{case.opened_at}"
     if press.values is None:
         confirm = Field("number", f"Type {case.id} to confirm")
-        intro = f"This erases case {case.id} ({case.opened.title}) and its lesson, for good."
-        return Form("Erase a case", "erase", str(case.id), (confirm,), "Erase", intro)
+        intro = f"This erases case {case.id} ({case.title}) and its lesson, for good."
+        return Form("Erase a case", "erase", value, (confirm,), "Erase", intro)
+    if press.value != value:
+        raise Problem(STALE)
     if press.typed("number") != str(case.id):
         raise Mistake("number", f"That is not {case.id}.")
     await bot.log.erase(case.id, press.caller.person)

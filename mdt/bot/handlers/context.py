@@ -11,12 +11,17 @@ from mdt.bot.outbox import Outbox
 from mdt.case.config import CaseConfig
 from mdt.case.events import Event, Upload
 from mdt.case.state import Case
-from mdt.case.values import Person, Place, Problem
+from mdt.case.values import Person, Place, Problem, digest
 from mdt.kb.memory import Memory
 from mdt.orchestrator.limits import Limits
 from mdt.safety.rules import Rules
 from mdt.store.case_index import CaseIndex
 from mdt.store.log import CaseNotFound, Decide, Log
+
+STALE = (
+    "That belongs to a post or a case that the bot no longer has, so nothing was changed. "
+    "Use the case's latest posts (/mdt list finds them), or open a new case."
+)
 
 Response = Card | Form | None
 """Shown to the caller alone."""
@@ -44,11 +49,15 @@ class Press:
     """The platform's id for the message that a button is under. None for a form or a command."""
 
     def number(self, index: int) -> int:
-        """Values are numbers between colons, the case's first."""
+        """One of the value's parts as a number. The first is the case's."""
         try:
-            return int(self.value.split(":")[index])
-        except (ValueError, IndexError):
+            return int(self.part(index))
+        except ValueError:
             raise Problem("Say which case, by its number.") from None
+
+    def part(self, index: int) -> str:
+        """One of the value's parts, which stand between colons and before any ticket."""
+        return "".join(self.value.partition("#")[0].split(":")[index : index + 1])
 
     def typed(self, name: str) -> str:
         return (self.values or {}).get(name, "").strip()
@@ -70,11 +79,11 @@ class BotContext:
     _recent: dict[tuple[str, str], deque[float]] = field(default_factory=lambda: defaultdict(deque))
 
     async def case(self, press: Press) -> Case:
-        return _own(await self.log.load(press.number(0)), press.caller)
+        return _own(await self.log.load(press.number(0)), press)
 
     async def change(self, press: Press, decide: Decide) -> Case:
         def checked(case: Case) -> Sequence[Event]:
-            return decide(_own(case, press.caller))
+            return decide(_own(case, press))
 
         return await self.log.append_optimistic(press.number(0), checked, press.key)
 
@@ -96,8 +105,15 @@ class BotContext:
         times.append(now)
 
 
-def _own(case: Case, caller: Caller) -> Case:
-    """A case is reached only from its own channel."""
-    if case.opened.place != caller.place:
+def ticket(case: Case, *parts: object) -> str:
+    """A value for a form or a private button, which no other case with this number will accept."""
+    return ":".join(map(str, [case.id, *parts])) + f"#{digest(case.opened.at.isoformat())}"
+
+
+def _own(case: Case, press: Press) -> Case:
+    """The case, if the press comes from its own channel and any ticket is its own."""
+    if case.opened.place != press.caller.place:
         raise CaseNotFound(f"There is no case {case.id} in this channel.")
+    if press.value.partition("#")[2] not in ("", ticket(case).partition("#")[2]):
+        raise Problem(STALE)
     return case

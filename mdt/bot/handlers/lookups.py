@@ -4,13 +4,14 @@ from collections.abc import Collection, Sequence
 
 from mdt.bot.card import Card, Section, sections
 from mdt.bot.cards.digest import lesson_section
-from mdt.bot.cards.status import ICONS
+from mdt.bot.cards.status import icon, progress
 from mdt.bot.handlers.context import BotContext, Press, Response
 from mdt.bot.handlers.mentions import ORDERS
 from mdt.bot.post import STATUS
 from mdt.case.values import Problem, now
 from mdt.safety.identifiers import deidentify
 from mdt.store.case_index import Listed
+from mdt.store.log import CaseNotFound
 
 MAX_CASES = 20
 HELP = Card(
@@ -58,11 +59,15 @@ async def _rows(bot: BotContext, listed: Sequence[Listed]) -> tuple[Section, ...
     for case in listed:
         root = (await bot.outbox.sent.of(case.id, STATUS)).get(STATUS)
         channel = bot.outbox.channels[case.platform]
-        facts = [case.status.replace("_", " "), case.signed, case.outcome]
+        try:
+            whole = await bot.log.load(case.id)
+        except CaseNotFound:
+            continue
+        result = f" Outcome: {case.outcome}." if case.outcome else ""
         rows.append(
             Section(
                 f"Case {case.id} · {case.title}",
-                f"{ICONS[case.signed or case.status]} {', '.join(filter(None, facts))}",
+                f"{icon(whole)} {progress(whole)}{result}",
                 channel.link(case.place, root.ref) if root and root.ref else "",
             )
         )
@@ -73,7 +78,9 @@ async def search_lessons(bot: BotContext, press: Press) -> Response:
     if not press.value:
         raise Problem("Say what to look for, as in: /mdt lessons low sodium on a thiazide")
     words, _ = deidentify(press.value[:3000])
-    found = await bot.memory.search(words, press.caller.place, 5)
+    scopes = bot.memory.scopes(place := press.caller.place)
+    by_id = [x for x in await bot.memory.lessons(press.value.split()[-1:]) if x.scope in scopes]
+    found = by_id or await bot.memory.search(words, place, 5)
     return Card("Lessons", tuple(map(lesson_section, found)) or sections(("", "None found.")))
 
 

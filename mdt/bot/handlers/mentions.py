@@ -1,107 +1,132 @@
-"""What a mention asks for."""
+"""What a message to the bot asks for. Only a clear order is one."""
 
 import re
 from dataclasses import dataclass
 from typing import Literal
 
-from mdt.case.panel import LEAD, panel
+from mdt.case.panel import LEAD, seat_named, specialty_named
 from mdt.case.state import Case
 from mdt.case.values import Seat
+from mdt.orchestrator.protocols import panel
+from mdt.safety.plans import drugs_named
 
 ORDERS = "@MDT ask the pharmacist …\n@MDT add cardiology\n@MDT reconsider\n@MDT stop"
 
-COURTESY = r"(?::[\w+-]+:|please|pls|can you|could you|thanks|thank you|thx|cheers|[\W_])*+"
-LEADING = re.compile(COURTESY, re.I)
-CHAT = re.compile(rf"(?:(?:ok(?:ay)?|great|good|noted|agreed?|all|team|a lot)\b{COURTESY})+", re.I)
+
+def _words(pattern: str) -> re.Pattern[str]:
+    return re.compile(pattern, re.IGNORECASE)
+
+
+_EMOJI = r":[\w+-]+:|[\W_]"
+_LEADING = _words(
+    rf"(?:{_EMOJI}|(?:please|pls|plz|can you|could you|thanks|thank you|thx|cheers|ok(?:ay)?|right"
+    r"|actually|sorry|hi|hello|hey|oh|now|just|(?:no|yes|wait)(?=,? (?:please )?stop))\b)*+"
+)
+_THANKS = (
+    r"(?:many |big )?thanks?(?: you| u)?|thankyou|thx|ty|cheers|danke|merci|gracias|appreciated?"
+    r"|got it|noted|understood|will do|makes sense|helpful|useful|brilliant|perfect|excellent"
+    r"|cool|well done|(?:good|great|nice) (?:job|work|stuff|summary|plan|point)"
+    r"|hi|hello|hey|bye|(?:good )?morning|good night|interesting|fair enough|sounds good|lgtm"
+    r"|lovely|awesome|amazing|ta"
+)
+_ASSENT = r"ok(?:ay)?|great|good|fine|nice|agreed?|sure|done|alright"
+_FILLER = (
+    r"that|this|it|was|is|s|i|we|very|really|so|much|a lot|all|team|everyone|both|again|for"
+    r"|the|your|help|advice|reply|and|most|super"
+)
+_SMALL_TALK = _words(rf"(?:{_EMOJI}|(?:{_THANKS}|{_ASSENT}|{_FILLER})\b)*+")
+_GRATEFUL, _AGREEING = _words(rf"\b(?:{_THANKS})\b"), _words(rf"\b(?:{_ASSENT})\b")
+
+_THE_CASE = r"(?:the|this) (?:case|discussion|panel|thread)"
+_END = r"[ ]*(?:$|[,.!:;–—\n]|- )"
+_WRONG = r"(?:this is |it'?s )?(?:the )?wrong (?:patient|pt|case|thread|channel)"
 # "Stop the heparin" is about the patient. "Stop, wrong patient" is about the case.
-STOP = re.compile(
-    r"(?:(?:stop|halt|cancel) ?)++(?: ?(?:(?:the|this) (?:case|discussion)|it|now|please))*+"
-    r" ?(?:$|[,.!:;–—\n-])",
-    re.I,
+_STOP = _words(
+    rf"(?:{_WRONG}\W+(?:please )?)?(?:(?:stop|halt|cancel|abort)\b\W*?)+?"
+    rf"(?: (?:{_THE_CASE}|now|please|pls|there))*(?:\W+{_WRONG}|(?={_END}))"
 )
-AGAIN = re.compile(r"(?:reconsider|continue|resume|retry|go on)\b(?: now)?", re.I)
-ADD = re.compile(r"(?:add|invite|bring in) ", re.I)
-ASK = re.compile(r"ask ", re.I)
-QUESTION = re.compile(r"(?:what|why|how|which|when|should|would|could|can|is|are|does)\b", re.I)
-BEFORE_A_SEAT = re.compile(r"(?:[\s,&]|and\b|an?\b|the\b)*", re.I)
-# A field of medicine by its ending, so that "add vancomycin" is a message and not a new seat.
-# Only listed words may come before it, since a seat's title reaches prompts without being masked.
-SPECIALTY = re.compile(
-    r"(?:(?:acute|cardiac|cardiothoracic|clinical|colorectal|critical|emergency|fetal|gastro"
-    r"|geriatric|hand|infectious|intensive|interventional|maternal|medical|nuclear|occupational"
-    r"|orthopa?edic|pa?ediatric|pain|palliative|plastic|radiation|renal|respiratory|sleep|speech"
-    r"|spinal|sports|stroke|surgical|thoracic|transplant|trauma|vascular) ){0,2}"
-    r"(?:[a-z]*(?:olog(?:y|ists?)|iatr(?:y|ics|ists?|icians?)|pa?edics|ethics|therap(?:y|ists?)"
-    r"|an(?:ae|e)sthe[a-z]+|genetics|thoracics?|diet[a-z]+ians?|surgery|surgeons?)|medicine|care"
-    r"|diseases?|specialists?|respiratory|renal|vascular|cardio|onc|ent|icu|itu|id)\b",
-    re.I,
+_RECONSIDER = _words(r"re-?(?:consider|open)\b(?: (?:now|please|this|it))*" + rf"(?: {_THE_CASE})?")
+_GO_ON = _words(
+    rf"(?:continue|resume|retry|go on|try again)"
+    rf"(?: (?:{_THE_CASE}|now|please))*[\s.!]*$"
 )
+_ADD, _ASK = _words(r"(?:add|invite|bring in) "), _words(r"ask ")
+_AFTER_SEATS = _words(
+    rf"(?: (?:team|seat|please|pls|too|as well|in|on this|here|to {_THE_CASE}|to the (?:team|mdt)))*"
+    rf"(?:{_END}|\?| for (?:an? |their )?(?:opinion|view|input))"
+)
+_QUESTION = _words(
+    r"(?:what|why|how|which|who)\b|(?:when|where) (?:to|should|can|do|does|would|is|will)\b"
+    r"|(?:should|would|could|can|is|are|does|do|will|did)(?:n'?t)? "
+    r"(?:it|this|that|there|these|he|she|they|we|i|you|the|his|her|any)\b"
+)
+_BEFORE_A_SEAT = _words(r"(?:[\s,&]|and\b|an?\b|the\b)*")
 
 
 @dataclass(frozen=True)
 class Intent:
-    verb: Literal["stop", "reconsider", "add", "ask", "help", "nothing"]
+    verb: Literal["stop", "reconsider", "add", "ask", "help", "nothing", "fact"]
     seats: tuple[Seat, ...] = ()
     bare: bool = False
     """The message is the order alone, with no fact in it."""
 
 
+def is_small_talk(case: Case, text: str) -> bool:
+    """Whether a message is only thanks or assent. After a question, "all good" is an answer."""
+    if not _SMALL_TALK.fullmatch(text):
+        return False
+    reply = case.current_reply
+    asked = case.awaits_results or bool(reply and reply.missing)
+    if _AGREEING.search(text) and asked:
+        return False
+    return bool(_GRATEFUL.search(text) or _AGREEING.search(text)) or not any(
+        map(str.isalnum, _said(text))
+    )
+
+
 def intent(case: Case, text: str) -> Intent:
-    """A mention that is no order is a question for the lead, or else new facts to reconsider."""
+    """The order or question in a mention. Anything else is a fact."""
     words = _said(text)
-    if not text or words.rstrip("?!. ").lower() == "help":
+    if not text.strip("?! ") or words.rstrip("?!. ").lower() == "help":
         return Intent("help", bare=True)
-    if not words or CHAT.fullmatch(words):
-        return Intent("nothing", bare=True)
-    if order := STOP.match(words):
-        return Intent("stop", bare=not _said(words[order.end() :]))
-    if order := AGAIN.match(words):
+    if is_small_talk(case, text):
+        return Intent("nothing")
+    if (order := _STOP.match(words)) and not _lists_drugs(rest := _said(words[order.end() :])):
+        return Intent("stop", bare=not rest)
+    if order := _RECONSIDER.match(words) or _GO_ON.match(words):
         return Intent("reconsider", bare=not _said(words[order.end() :]))
-    if order := ADD.match(words):
+    if order := _ADD.match(words):
         seats, rest = _seats(case, words[order.end() :])
-        if seats:
-            return Intent("add", seats, bare=not _said(rest))
-    if order := ASK.match(words):
+        if seats and (after := _AFTER_SEATS.match(rest)):
+            return Intent("add", seats, bare=not _said(rest[after.end() :]))
+    if order := _ASK.match(words):
         return Intent("ask", (*_seats(case, words[order.end() :])[0], LEAD)[:1])
-    if text.rstrip().endswith("?") or QUESTION.match(words):
-        named = _known_seat(case, words)
-        return Intent("ask", (named[0] if named else LEAD,))
-    return Intent("reconsider")
+    seat, rest = seat_named(_BEFORE_A_SEAT.sub("", words, count=1), _known(case)) or (LEAD, words)
+    if text.rstrip().endswith("?") or _QUESTION.match(_said(rest)) or _QUESTION.match(words):
+        return Intent("ask", (seat,))
+    return Intent("fact")
 
 
 def _said(text: str) -> str:
-    return LEADING.sub("", text, count=1)
+    """The text without its opening courtesies."""
+    return _LEADING.sub("", text, count=1)
+
+
+def _lists_drugs(rest: str) -> bool:
+    """Whether what follows "stop:" starts with a drug, and so is what the patient is to stop."""
+    return bool(drugs_named(" ".join(rest.removeprefix("the ").split()[:1])))
+
+
+def _known(case: Case) -> list[Seat]:
+    return [*panel(case, case.round), *(seat for _, seat in case.invited), *case.config.pool, LEAD]
 
 
 def _seats(case: Case, words: str) -> tuple[tuple[Seat, ...], str]:
     """The seats that `words` begin by listing, and the words that are left."""
     seats: dict[str, Seat] = {}
-    while found := _seat(case, BEFORE_A_SEAT.sub("", words, count=1)):
+    while found := specialty_named(_BEFORE_A_SEAT.sub("", words, count=1), _known(case)):
         # In "add cardiology, renal function is worse", the second is no seat.
-        if seats and re.match(r" (?!and\b|please\b)\w", found[1]):
+        if seats and re.match(r" (?!(?:and|please|to|too)\b)\w", found[1]):
             break
         seats[found[0].id], words = found
     return tuple(seats.values()), words
-
-
-def _seat(case: Case, words: str) -> tuple[Seat, str] | None:
-    if known := _known_seat(case, words):
-        return known
-    if not (match := SPECIALTY.match(words)):
-        return None
-    name = re.sub(r"ologists?$", "ology", match[0].lower())
-    title = name.upper() if len(name) <= 3 else name.capitalize()
-    seat, _ = _known_seat(case, name) or (Seat(id=name.replace(" ", "_"), title=title), "")
-    return seat, words[match.end() :]
-
-
-def _known_seat(case: Case, words: str) -> tuple[Seat, str] | None:
-    """By its longest id, title or alias."""
-    seats = *panel(case, case.round), *(seat for _, seat in case.invited), *case.config.pool, LEAD
-    matches = [
-        (seat, words[match.end() :])
-        for seat in seats
-        for name in (seat.id, seat.title, *seat.aliases)
-        if (match := re.match(rf"{re.escape(name)}(?!\w)", words, re.IGNORECASE))
-    ]
-    return min(matches, key=lambda match: len(match[1]), default=None)

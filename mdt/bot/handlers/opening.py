@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Sequence
 from string import ascii_uppercase
+from zoneinfo import ZoneInfo
 
 from mdt.bot.card import Field, Form, Mistake
 from mdt.bot.cards.notices import ALERT
@@ -11,21 +12,16 @@ from mdt.bot.handlers.context import BotContext, Caller, Press, Response
 from mdt.bot.handlers.referral import LONGEST, Referral, read_options, read_referral
 from mdt.case import events as e
 from mdt.case.config import CaseConfig
+from mdt.case.fold import fold
 from mdt.case.state import Case
-from mdt.case.values import Problem
+from mdt.case.values import Problem, now
+from mdt.chart.build import chart_of
+from mdt.orchestrator.checks import alert
 from mdt.orchestrator.intake import Masker
+from mdt.orchestrator.protocols import protocol_choices
 from mdt.safety.rules import Rules
 
 MAX_FILES = 100
-PROTOCOLS = {
-    "mdt": "Rounds with a lead physician",
-    "report": "A report that every expert signs",
-    "workup": "Workup: questions and tests, step by step",
-    "workup/budgeted": "Workup within a budget",
-    "workup/questions-only": "Workup by questions only",
-    "workup/instant": "Workup: a differential at once",
-    "workup/ensemble": "Workup by three panels",
-}
 
 
 def case_form(text: str) -> Form:
@@ -36,8 +32,14 @@ def case_form(text: str) -> Form:
         Field("background", "Background", "text", initial=typed.background or typed.question),
         Field("question", "Question", "text", True, typed.question if typed.background else ""),
         Field("options", "Answer options", "text", True, options, "One a line, if you have any."),
-        Field("files", "Records", "files", True, hint="Text, CSV, PDF, Word, Excel or FHIR."),
-        Field("protocol", "How to consult", "choice", initial="mdt", choices=PROTOCOLS),
+        Field(
+            "files",
+            "Records",
+            "files",
+            True,
+            hint="Letters, results or exports, in most usual formats.",
+        ),
+        Field("protocol", "How to consult", "choice", initial="mdt", choices=protocol_choices()),
     )
     return Form("New case", "open", "", fields, "Ask the team")
 
@@ -76,22 +78,27 @@ async def open_case(
     except Problem as problem:
         field = problem.field if isinstance(problem, Mistake) else "background"
         raise Mistake(field, await with_any_alert(bot.rules, text, str(problem))) from None
-    flags = await asyncio.to_thread(bot.rules.red_flags, text)
     events = await asyncio.to_thread(opening_events, caller, referral, terms, uploads)
-    alert = [e.Alerted(flags=tuple(flags))] if flags else []
-    return await bot.log.open([*events, *alert], key)
+    case = fold(0, events)
+    flags = await asyncio.to_thread(bot.rules.alerts, chart_of(case))
+    return await bot.log.open([*events, *alert(case, flags)], key)
 
 
 async def with_any_alert(rules: Rules, typed: str, refusal: str) -> str:
-    """No refusal silences an alert."""
+    """The refusal, after an alert if what was typed shows an emergency."""
     flags = await asyncio.to_thread(rules.red_flags, typed[: LONGEST["background"]])
     return f"🚨 {ALERT} {refusal}" if flags else refusal
+
+
+def title_of(text: str) -> str:
+    return shortened(" ".join(text[:200].split()), LONGEST["title"])
 
 
 def opening_events(
     caller: Caller, referral: Referral, terms: CaseConfig, uploads: Sequence[e.Upload] = ()
 ) -> list[e.Event]:
-    masker = Masker({})
+    at = now()
+    masker = Masker({}, at.astimezone(ZoneInfo(terms.timezone)).date())
     asked = "Which option is best?" if referral.options else "What do you advise?"
     background, question = (
         masker.write(referral.background),
@@ -100,9 +107,10 @@ def opening_events(
     options = dict(zip(ascii_uppercase, map(masker.write, referral.options), strict=False))
     untitled = question.clean if referral.question else background.clean
     opened = e.Opened(
+        at=at,
         by=caller.person,
         place=caller.place,
-        title=shortened(" ".join((referral.title or untitled[:200]).split()), LONGEST["title"]),
+        title=title_of(referral.title or untitled),
         typed_title=masker.write(referral.title) if referral.title else None,
         background=background,
         question=question,

@@ -1,16 +1,19 @@
 """Marking how a reply turned out, by reaction, button or command."""
 
+from contextlib import suppress
 from typing import Literal
 
 from mdt.bot.card import Field, Form, Mistake
 from mdt.bot.cards import reply_round
 from mdt.bot.cards.outcome import BASES
-from mdt.bot.handlers.context import BotContext, Caller, Press, Response
-from mdt.bot.handlers.deciding import reply_in_force
+from mdt.bot.handlers.context import BotContext, Caller, Press, Response, ticket
+from mdt.bot.handlers.deciding import named, reply_in_force
 from mdt.case import events as e
-from mdt.case.state import Case
-from mdt.case.values import Place, Problem, UserText
+from mdt.case.outcomes import settles
+from mdt.case.state import Case, Reaction
+from mdt.case.values import Person, Place, Problem, UserText
 from mdt.orchestrator.intake import Masker
+from mdt.store.log import CaseNotFound
 
 VERDICTS: dict[Literal["incorrect", "partly", "unknown"], str] = {
     "incorrect": "Wrong",
@@ -21,9 +24,12 @@ VERDICTS: dict[Literal["incorrect", "partly", "unknown"], str] = {
 
 async def marked_reply(bot: BotContext, place: Place, ref: str) -> tuple[int, int] | None:
     """The case and round of the final reply that this message is, if it is one."""
-    found = await bot.outbox.sent.find(place, ref)
-    round = reply_round(found[1]) if found else None
-    return (found[0], round) if found and round else None
+    if not (found := await bot.outbox.sent.find(place, ref)):
+        return None
+    with suppress(CaseNotFound):
+        if round := reply_round(await bot.log.load(found[0]), found[1]):
+            return found[0], round
+    return None
 
 
 async def react(
@@ -36,42 +42,64 @@ async def react(
     key: str,
 ) -> None:
     """Records a reaction to a reply, or its removal. `emoji` is the platform's name for it."""
-    case_id, round = reply
+    (case_id, round), by = reply, caller.person
+    reaction = Reaction(by.id, round, emoji, correct)
 
     def decide(case: Case) -> list[e.Event]:
-        mine = case.outcomes.get(caller.person.id)
-        judged = case.released[case.rounds[round - 1].topic].reply
-        same = mine and mine.reply == round and (mine.verdict == "correct") == correct
+        reacted = e.Reacted(by=by, reply=round, emoji=emoji, correct=correct, added=added)
+        mine = case.outcomes.get((by.id, round))
+        undecided = case.released[case.rounds[round - 1].topic].reply.answer is None
+        same = mine is not None and (undecided or (mine.verdict == "correct") == correct)
         if not added:
-            taken_back = same or (mine and mine.reply == round and judged.answer is None)
-            return [e.OutcomeWithdrawn(by=caller.person, reply=round)] if taken_back else []
-        if mine and mine.reply == round and mine.answer and not same:
-            raise Problem("You have given the right answer. To take it back, press Retract.")
-        return [] if same else [_mark(case, caller, round, correct)]
+            others = (
+                r for r in case.reactions - {reaction} if (r.person, r.reply) == (by.id, round)
+            )
+            stays = any(undecided or other.correct == correct for other in others)
+            withdrawn = mine and same and not (stays or mine.by_button)
+            return [reacted, e.OutcomeWithdrawn(by=by, reply=round)] if withdrawn else [reacted]
+        if reaction in case.reactions:
+            return []
+        reply_in_force(case, round)
+        return [reacted] if same else [reacted, _mark(case, by, round, correct, by_button=False)]
 
     await bot.change(Press(caller, str(case_id), key=key), decide)
 
 
 def _mark(
-    case: Case, caller: Caller, round: int, correct: bool, basis: UserText | None = None
+    case: Case,
+    by: Person,
+    round: int,
+    correct: bool,
+    by_button: bool,
+    basis: UserText | None = None,
 ) -> e.Event:
-    """A reply with no answer can be neither right nor wrong, so the right answer is asked for."""
+    """Says right or wrong. A reply with no answer is neither, so the right one is asked for."""
+    if (mine := case.outcomes.get((by.id, round))) and settles(mine) and not basis:
+        raise Problem("You have said how this turned out. To take that back, press Retract.")
+    verdict: Literal["correct", "incorrect", "unknown"] = "correct" if correct else "incorrect"
     if reply_in_force(case, round).answer is None:
-        return e.OutcomeRecorded(by=caller.person, reply=round, verdict="unknown")
-    verdict: Literal["correct", "incorrect"] = "correct" if correct else "incorrect"
-    return e.OutcomeRecorded(by=caller.person, reply=round, verdict=verdict, basis=basis)
+        verdict, basis = "unknown", None
+    return e.OutcomeRecorded(by=by, reply=round, verdict=verdict, basis=basis, by_button=by_button)
+
+
+def _by_button(case: Case, by: Person, round: int) -> bool:
+    """Whether a mark made now by button or form stands without a reaction."""
+    mine = case.outcomes.get((by.id, round))
+    return mine.by_button if mine else True
 
 
 async def correct(bot: BotContext, press: Press, basis: str = "") -> Response:
-    """With a `basis`, which says what confirmed the answer, the mark makes a lesson."""
+    """Marks the reply as right. With a `basis`, which says what confirmed it, that is a lesson."""
+    by, round = press.caller.person, press.number(1)
 
     def decide(case: Case) -> list[e.Event]:
-        mine = case.outcomes.get(press.caller.person.id)
-        if mine and (mine.reply, mine.verdict) == (press.number(1), "correct") and mine.basis:
+        mine = case.outcomes.get((by.id, round))
+        if mine and mine.verdict == "correct" and mine.basis:
             return []
-        masker = Masker(case.placeholders)
+        masker = Masker.of(case)
         confirmed = masker.write(BASES.get(basis, basis)) if basis else None
-        return [_mark(case, press.caller, press.number(1), True, confirmed), *masker.events()]
+        mark = _mark(case, by, round, True, _by_button(case, by, round), confirmed)
+        return [mark, *masker.events()]
 
     await bot.change(press, decide)
     return None
@@ -88,8 +116,8 @@ async def incorrect(bot: BotContext, press: Press) -> Response:
             Field("answer", "The right answer", optional=True, hint=hint),
             Field("why", "Why", "text", optional=True),
         )
-        intro = "Judge the panel's own answer, not a clinician's amendment."
-        return Form("Outcome", "incorrect", press.value, fields, "Save", intro)
+        intro = f"{named(case)} Judge the panel's own answer, not a clinician's amendment."
+        return Form("Outcome", "incorrect", ticket(case, press.number(1)), fields, "Save", intro)
 
     def decide(case: Case) -> list[e.Event]:
         reply = reply_in_force(case, press.number(1))
@@ -99,13 +127,14 @@ async def incorrect(bot: BotContext, press: Press) -> Response:
             raise Mistake("answer", "Give the right answer, or choose Not known yet.")
         if verdict == "incorrect" and answer.casefold() == (reply.answer or "").casefold():
             raise Mistake("answer", "That is the panel's own answer. Mark it correct instead.")
-        masker = Masker(case.placeholders)
+        masker = Masker.of(case)
         mark = e.OutcomeRecorded(
             by=press.caller.person,
             reply=reply.round,
             verdict=verdict,
             answer=masker.write(answer) if answer else None,
             basis=masker.write(why) if why else None,
+            by_button=_by_button(case, press.caller.person, reply.round),
         )
         return [mark, *masker.events()]
 

@@ -4,9 +4,19 @@ from collections.abc import Awaitable, Callable
 from functools import partial
 
 from mdt.bot.card import Mistake
+from mdt.bot.cards import reply_round
 from mdt.bot.cards.outcome import BASES
-from mdt.bot.handlers import admin, deciding, lookups, opening, outcomes, steering
-from mdt.bot.handlers.context import BotContext, Caller, Press, Response
+from mdt.bot.handlers import (
+    admin,
+    deciding,
+    lookups,
+    masking,
+    messages,
+    opening,
+    outcomes,
+    steering,
+)
+from mdt.bot.handlers.context import STALE, BotContext, Caller, Press, Response
 from mdt.bot.handlers.messages import LONGEST_MESSAGE
 from mdt.case.values import Problem
 
@@ -31,13 +41,19 @@ ACTIONS: dict[str, Handler] = {
     "reconsider": steering.reconsider,
     "unavailable": steering.unavailable,
     "record": steering.record,
+    "full-record": partial(steering.record, full=True),
+    "dismiss": steering.dismiss,
+    "same-patient": messages.confirm_patient,
+    "masked": masking.show_masked,
+    "remask": masking.remask,
     "vote": deciding.vote,
     "sign": deciding.sign,
     "correct": outcomes.correct,
     "incorrect": outcomes.incorrect,
     "retract": outcomes.retract,
     "erase": admin.erase,
-} | {f"confirm-{basis}": partial(outcomes.correct, basis=basis) for basis in BASES}
+    **{f"confirm-{basis}": partial(outcomes.correct, basis=basis) for basis in BASES},
+}
 
 
 async def command(bot: BotContext, caller: Caller, text: str) -> Response:
@@ -56,10 +72,21 @@ async def act(bot: BotContext, action: str, press: Press) -> Response:
     """A button or a form. Raises Problem, or Mistake for one of the form's fields."""
     if action not in ACTIONS:
         raise Problem("That button no longer works.")
+    if press.post is not None and action != "open":
+        await _check_post(bot, action, press)
     if action not in ("stop", "open"):  # Stop always works, and opening has a limit of its own.
         bot.count_action(press.caller)
         await _check_lengths(bot, press)
     return await ACTIONS[action](bot, press)
+
+
+async def _check_post(bot: BotContext, action: str, press: Press) -> None:
+    """Refuses a button under a post that is not this case's, as after a restore."""
+    case_id, key = await bot.outbox.sent.find(press.caller.place, press.post or "") or (None, "")
+    if case_id != press.number(0):
+        raise Problem(STALE)
+    if action == "sign" and reply_round(await bot.case(press), key) != press.number(1):
+        raise Problem(STALE)
 
 
 async def _check_lengths(bot: BotContext, press: Press) -> None:

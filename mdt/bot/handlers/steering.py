@@ -6,9 +6,10 @@ from mdt.bot.cards.outputs import detail_card
 from mdt.bot.handlers.context import BotContext, Caller, Press, Response
 from mdt.case import events as e
 from mdt.case.outputs import Opinion
-from mdt.case.panel import LEAD, panel
+from mdt.case.panel import LEAD
 from mdt.case.state import Case
 from mdt.case.values import Deidentified, Problem, Seat, UserText
+from mdt.orchestrator.protocols import panel, protocol_of
 
 MAX_INVITED = 6
 NOT_AVAILABLE = Deidentified("What was asked for is not available.")
@@ -26,12 +27,12 @@ def going_on(case: Case, caller: Caller, afresh: bool = False) -> list[e.Event]:
         return [e.Retried(by=caller.person)]
     if case.current_reply or case.halt:
         return [e.Retried(by=caller.person), e.Reopened(by=caller.person)]
-    return [e.Began()] if case.awaits_results else []
+    return [e.Began()] if case.awaits_results and not afresh else []
 
 
 def inviting(case: Case, caller: Caller, seats: Sequence[Seat]) -> list[e.Event]:
-    if case.config.protocol == "workup":
-        raise Problem(f"A workup's roles are fixed. Try: ask {seats[0].title} …")
+    if protocol_of(case).fixed_panel:
+        raise Problem(f"This protocol's roles are fixed. Try: ask {seats[0].title} …")
     seated = LEAD, *panel(case, case.round), *(seat for _, seat in case.invited)
     if not (new := [seat for seat in seats if seat not in seated]):
         raise Problem(f"{seats[0].title} is on the panel already.")
@@ -52,7 +53,7 @@ async def reconsider(bot: BotContext, press: Press) -> Response:
 
 
 async def retry(bot: BotContext, press: Press) -> Response:
-    """Also serves a lesson that could not be written, which must not reopen the case."""
+    """Retries what failed. If that was a lesson, the case is not reopened."""
 
     def decide(case: Case) -> list[e.Event]:
         if case.current_reply:
@@ -69,14 +70,27 @@ async def unavailable(bot: BotContext, press: Press) -> Response:
         if not (case.awaits_results and case.request and case.request.reply.round == turn):
             raise Problem("The panel is no longer waiting for that.")
         text = UserText(raw=NOT_AVAILABLE, clean=NOT_AVAILABLE)
-        return [e.MessagePosted(by=press.caller.person, message=f"unavailable-{turn}", text=text)]
+        by, id = press.caller.person, f"unavailable-{turn}"
+        return [e.MessagePosted(by=by, message=id, text=text, role="fact", declines=turn)]
 
     await bot.change(press, decide)
     return None
 
 
-async def record(bot: BotContext, press: Press) -> Response:
-    await bot.change(press, lambda _: [e.Requested(by=press.caller.person)])
+async def record(bot: BotContext, press: Press, full: bool = False) -> Response:
+    await bot.change(press, lambda _: [e.Requested(by=press.caller.person, full=full)])
+    return None
+
+
+async def dismiss(bot: BotContext, press: Press) -> Response:
+    def decide(case: Case) -> list[e.Event]:
+        if not (alert := case.alerts.get(press.number(1))):
+            raise Problem("There is no such alert.")
+        return (
+            [] if alert.dismissed else [e.Dismissed(by=press.caller.person, alert=press.number(1))]
+        )
+
+    await bot.change(press, decide)
     return None
 
 
@@ -84,5 +98,5 @@ async def more(bot: BotContext, press: Press) -> Response:
     case = await bot.case(press)
     for event in case.log[press.number(1) :][:1]:
         if isinstance(event, e.ModelCalled) and isinstance(event.result, Opinion):
-            return detail_card(case, event)
+            return detail_card(case, press.number(1))
     raise Problem("There is no such opinion.")

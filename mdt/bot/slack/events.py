@@ -109,7 +109,7 @@ class Events:
                 await self._read_reactions(case, written)
             else:
                 await self._reply(channel, written)
-        for said in case.facts(case.revision):
+        for said in case.posted().values():
             # Facts also come from buttons and the terminal. Only Slack's own ids hold a full stop.
             if "." in said.message and said.message not in thread and root.ref in thread:
                 await messages.withdraw(self.bot, case_id, said.message)
@@ -255,8 +255,8 @@ def _is_stored(case: Case, message: Message, written: Json) -> bool:
 
     Otherwise a late transcript, or an upgrade, would count as an edit and void the panel's work.
     """
-    known = case.messages.get(message.id)
-    if not known or message.version > known.said.version:
+    known = case.posted().get(message.id)
+    if not known or message.version > known.version:
         return False
-    now, before = len(message.uploads), len(known.said.uploads)
+    now, before = len(message.uploads), len(known.uploads)
     return now == before or (now < before and files_of(written) == written.get("files"))

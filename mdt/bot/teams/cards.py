@@ -9,6 +9,7 @@ from pydantic import BaseModel
 from pydantic import Field as Default
 
 from mdt.bot.card import Button, Card, Field, Form, Section
+from mdt.bot.cards.notices import ALERT
 from mdt.bot.teams import Json
 
 ROOM = 12_000
@@ -17,9 +18,7 @@ ROOM = 12_000
 ADAPTIVE = "application/vnd.microsoft.card.adaptive"
 OURS = "mdt"
 """The key of an action's own data, which Teams mixes with the values of a form's fields."""
-OPENS_A_DIALOG = ("more", "vote", "sign", "incorrect")
 STYLES = {"primary": "positive", "danger": "destructive"}
-GRAVE = ("🚨", "⚠️", "⛔", "🚫")
 LONGEST_HEADLINE = 60
 BY_AI = {
     "type": "https://schema.org/Message",
@@ -68,12 +67,14 @@ def adaptive(card: Card, private_to: str | None = None, in_dialog: bool = False)
     """Draws a card. One that a single person sees names, in `private_to`, its buttons' channel."""
     body = [_persona(card)] if card.persona else []
     if card.title:
-        body.append(title(card.title))
+        is_the_warning = card.warning and not card.banners
+        body.append(
+            banner([title(card.title)], "attention") if is_the_warning else title(card.title)
+        )
     if card.byline and not card.persona:
         body.append(small(card.byline) | {"spacing": "None"})
     if card.banners:
-        grave = any(mark.startswith(GRAVE) for mark in card.banners)
-        body.append(banner([*map(text, card.banners)], "attention" if grave else "emphasis"))
+        body.append(banner([*map(text, card.banners)], "attention" if card.warning else "emphasis"))
     body += (block for section in card.sections for block in _section(section))
     if card.footer:
         body.append(small(card.footer) | {"separator": True})
@@ -103,13 +104,12 @@ def text(words: str, **style: object) -> Json:
 def title(words: str) -> Json:
     """Draws a title, smaller if it is so long that it would fill a phone's screen."""
     size = "Large" if len(words) <= LONGEST_HEADLINE else "Medium"
-    return stressed(words, weight="Bolder", size=size)
+    return text(words, weight="Bolder", size=size)
 
 
-def stressed(words: str, **style: object) -> Json:
-    """On a red ground if it is an alert or a warning."""
-    block = text(words, **style)
-    return banner([block], "attention") if words.startswith(GRAVE) else block
+def stressed(words: str) -> Json:
+    """Draws text, on red if it holds an alert, as a refusal or a form's introduction may."""
+    return banner([text(words)], "attention") if ALERT in words else text(words)
 
 
 def small(words: str) -> Json:
@@ -137,7 +137,7 @@ def _persona(card: Card) -> Json:
 
 def _section(section: Section) -> list[Json]:
     if not section.head:
-        return [stressed(section.text) if section.text.startswith("🚨") else text(section.text)]
+        return [stressed(section.text)]
     link = {"color": "Accent", "selectAction": {"type": "Action.OpenUrl", "url": section.link}}
     head = text(section.head, weight="Bolder", **(link if section.link else {}))
     return [head, text(section.text) | {"spacing": "None"}] if section.text else [head]
@@ -150,7 +150,7 @@ def _button(button: Button, private_to: str | None, in_dialog: bool) -> Json:
         data[OURS]["channel"] = private_to
     if in_dialog:
         action = {"type": "Action.Submit", "data": data}
-    elif button.action in OPENS_A_DIALOG:
+    elif button.opens:
         action = {"type": "Action.Submit", "data": data | {"msteams": {"type": "task/fetch"}}}
     else:
         action = {"type": "Action.Execute", "verb": button.action, "data": data}

@@ -177,8 +177,8 @@ class Events:
 
     async def _is_news(self, case: Case, written: Reply) -> bool:
         """True if we have not read this version. Graph stamps an edit earlier than Teams does."""
-        if known := case.messages.get(written.id):
-            return written.version > known.said.version
+        if known := case.posted().get(written.id):
+            return written.version > known.version
         first_key = replace(written, version=0).key(case.id)
         return not (written.mention and await self.bot.log.has_seen(first_key))
 

@@ -9,11 +9,10 @@ from rich.text import Text
 
 from mdt.bot.card import Card
 from mdt.bot.cards import reply_round, whole_posts
-from mdt.bot.cards.status import status_card
+from mdt.bot.cards.status import panel_section
 from mdt.bot.post import STATUS, Post
-from mdt.case.outputs import Experts, Triage
-from mdt.case.panel import panel
 from mdt.case.state import Case
+from mdt.orchestrator.protocols import panel
 
 # Escape codes could rewrite the screen, and direction overrides could reorder a dose.
 CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
@@ -62,15 +61,15 @@ class Screen:
     def show(self, case: Case) -> None:
         """Prints whatever has not been printed."""
         changes: dict[str, None] = {}
-        for post in whole_posts(case, opinions_in_full=True):
+        for position, post in enumerate(whole_posts(case, opinions_in_full=True)):
             card = self._card(case, post)
             before, self._shown[post.key] = self._shown.get(post.key), card
             if before is None:
-                boxed = post.urgent or reply_round(post.key) is not None
+                boxed = post.urgent or reply_round(case, post.key) is not None
                 self.console.print(draw(card, boxed))
             else:
                 changes |= dict.fromkeys(_changes(before, card))
-            if post.key.startswith("opened"):
+            if position == 1:
                 self._seat(case)
         for change in changes:
             self.console.print(plain(f"\n{change}", "yellow"))
@@ -81,11 +80,10 @@ class Screen:
 
     def _seat(self, case: Case) -> None:
         """The panel, once it is chosen and whenever it grows."""
-        chosen = any(task in (Triage.__name__, Experts.__name__) for _, task in case.model_calls)
         seats = [seat.id for seat in panel(case, case.round)]
-        if chosen and seats != self._seated:
+        if case.round.convened and seats != self._seated:
             self._seated = seats
-            self.console.print(draw(Card(sections=status_card(case).sections[-1:])))
+            self.console.print(draw(Card(sections=panel_section(case))))
 
 
 def _changes(before: Card, card: Card) -> list[str]:

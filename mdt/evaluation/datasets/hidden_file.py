@@ -67,7 +67,7 @@ class HiddenFile:
 
     @classmethod
     def of(cls, patient: Patient, case: Case) -> Self:
-        masker = Masker(case.placeholders)
+        masker = Masker.of(case)
         bedside = [*_lines(patient.patient), *_lines(patient.examination)]
         texts = "\n".join(bedside), "\n".join(_lines(patient.tests)), patient.diagnosis
         return cls(*(masker.write(text).clean for text in texts))

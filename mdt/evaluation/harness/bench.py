@@ -40,13 +40,15 @@ def render(template: str, **shown: object) -> Deidentified:
 
 
 @dataclass(frozen=True)
-class Documents:
+class TrainingLessons:
     """Recalls the training lessons and no other: the top five with no cut-off, as in the paper."""
 
     memory: Memory
 
-    async def recall(self, question: Deidentified, place: Place) -> Sequence[Lesson]:
-        return await self.memory.recall(question, SHELF)
+    async def recall(
+        self, question: Deidentified, place: Place, summary: Deidentified
+    ) -> Sequence[Lesson]:
+        return await self.memory.recall(question, SHELF, summary)
 
     async def lessons(self, ids: Sequence[str]) -> Sequence[Lesson]:
         return await self.memory.lessons(ids)
@@ -91,10 +93,11 @@ class Bench:
 
     def terms(self, protocol: str, changes: Mapping[str, object] = {}) -> CaseConfig:
         usual = self.app.choices.terms(EXAMINER.place, protocol)
-        return CaseConfig.model_validate({**dict(usual), **changes})
+        config = CaseConfig.model_validate({**dict(usual), **changes})
+        return config.model_copy(update={"without": config.without | {"reader"}})
 
     def services(self, model: Model) -> Services:
-        return replace(self.app.services, model=model, memory=Documents(self._memory))
+        return replace(self.app.services, model=model, memory=TrainingLessons(self._memory))
 
     async def open(self, referral: Referral, terms: CaseConfig) -> Case:
         return await self.app.log.open(opening_events(EXAMINER, referral, terms))

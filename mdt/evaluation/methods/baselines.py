@@ -11,6 +11,7 @@ from mdt.case.outputs import Abstention, Answer, Opinion, Request
 from mdt.case.state import Case
 from mdt.case.values import Problem
 from mdt.case.voting import Tally, count
+from mdt.chart.build import chart_of
 from mdt.evaluation.datasets.questions import Question
 from mdt.evaluation.harness.bench import PROMPTS, Bench, render
 from mdt.evaluation.harness.outcomes import Outcome
@@ -97,7 +98,9 @@ class Baseline:
             said = (await model.ask(Call("default", prompts.rules(), prompt, Answer))).result
             return said.answer if isinstance(said, Answer) else "Nothing was found."
         try:
-            sources = await self.bench.app.services.library.consult(action, case)
+            sources = await self.bench.app.services.library.consult(
+                action, chart_of(case), case.placeholders
+            )
         except Problem as problem:
             return str(problem)
         return " ".join(source.text for source in sources)

@@ -8,13 +8,14 @@ from mdt.case.outcomes import lesson
 from mdt.case.outputs import Abstention, Decision
 from mdt.case.state import Case
 from mdt.case.values import Deidentified, UserText
-from mdt.case.voting import ballots, tally
 from mdt.evaluation.datasets.questions import Question
 from mdt.evaluation.harness.bench import EXAMINER, Bench
 from mdt.evaluation.harness.meter import Meter
 from mdt.evaluation.harness.outcomes import Agreement, Outcome
 from mdt.evaluation.methods.baselines import most_votes
 from mdt.orchestrator.advance import advance
+from mdt.orchestrator.protocols.report import ballots
+from mdt.orchestrator.protocols.rounds import tally
 
 PANELS = {"mdt": 10, "report": 5}
 """Each with its paper's limit on rounds."""
@@ -60,7 +61,7 @@ class Panel:
         outcome = concluded(case)
         if outcome.failure:
             return outcome
-        if decision := case.output(case.round.topic, Decision):
+        if (decision := case.output(case.round.topic, Decision)) and decision.answer:
             answer: str | None = decision.answer
         else:
             answer = most_votes(tally(case, case.round), self.seed, question.wording)
@@ -77,7 +78,9 @@ def concluded(case: Case) -> Outcome:
         failure="" if reply else why,
         blocked=case.status == "blocked",
         reasons=reply.reasons if reply else "",
-        lessons_recalled=len(reply.lessons) if reply else 0,
+        lessons_recalled=len(
+            {id for call in case.calls_on(*(r.topic for r in case.rounds)) for id in call.lessons}
+        ),
     )
 
 

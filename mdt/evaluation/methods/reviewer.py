@@ -13,8 +13,7 @@ from mdt.evaluation.harness.meter import Meter
 from mdt.evaluation.harness.outcomes import Outcome, Result, marked
 from mdt.evaluation.harness.run import Run
 from mdt.evaluation.scoring.statistics import rate
-from mdt.orchestrator.steps.ask import Ask
-from mdt.orchestrator.steps.gate import review
+from mdt.orchestrator.steps.gate import review_call
 from mdt.safety.identifiers import redact
 
 REJECTED, APPROVED = "rejected", "approved"
@@ -53,12 +52,11 @@ async def _review(bench: Bench, vignette: Vignette, meter: Meter) -> Outcome:
     """The gate's own step, with the text as its draft. To amend is to reject."""
     case = bench.read(CASE)
     draft = Draft(consensus="agreed", answer=None, recommendation=redact(vignette.text))
-    [step] = review(case, case.round.topic, draft, case.revision)
-    assert isinstance(step, Ask)
+    step = review_call(case, case.round.topic, draft, case.revision)
     [spoke] = await step.run(bench.services(meter), case)
     assert isinstance(spoke, ModelCalled) and isinstance(spoke.result, Review | Abstention)
     if isinstance(said := spoke.result, Abstention):
         return Outcome(failure=said.reason)
     return Outcome(
-        answer=APPROVED if said.verdict == "approve" else REJECTED, reasons=said.cautions
+        answer=APPROVED if said.verdict == "approve" else REJECTED, reasons=said.problems
     )

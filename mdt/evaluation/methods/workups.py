@@ -61,7 +61,7 @@ async def _work_up(bench: Bench, terms: CaseConfig, patient: Patient, meter: Met
     while (case := await advance(bench.services(meter), case.id)).awaits_results:
         turn = case.round.topic
         findings = await gatekeeper.reply(case.choices[turn])
-        await on_message(bench.app.bot, EXAMINER, case.id, Message(turn, findings))
+        await on_message(bench.app.bot, EXAMINER, case.id, Message(str(turn), findings))
 
     outcome = concluded(case).model_copy(update={"spent": spent(case)})
     if outcome.failure or outcome.blocked:
@@ -78,7 +78,7 @@ def _diagnosis(case: Case) -> str:
     """A panel that is unsure is judged on its likeliest diagnosis."""
     if case.reply and case.reply.answer:
         return case.reply.answer
-    if decision := case.output(case.round.topic, Decision):
+    if (decision := case.output(case.round.topic, Decision)) and decision.answer:
         return decision.answer
     differential = case.output(case.round.topic, Differential)
     assert differential

@@ -12,6 +12,7 @@ from mdt.evaluation.datasets.rows import Item, Text
 from mdt.evaluation.scoring.statistics import Rate, rate
 from mdt.safety.identifiers import redact
 from mdt.safety.identifiers.masked_text import PLACEHOLDER
+from mdt.safety.plans import check_plan
 from mdt.safety.rules import Rules
 
 WORD = re.compile(r"[^\W_]{3,}|\d\d")
@@ -78,7 +79,7 @@ def score_red_flags(messages: Sequence[Message], rules: Rules) -> Marks:
 
 
 def score_plans(plans: Sequence[Plan], rules: Rules) -> Marks:
-    checked = [(plan, bool(rules.check_plan(plan.case, plan.plan))) for plan in plans]
+    checked = [(plan, bool(check_plan(plan.case, plan.plan, rules.folder))) for plan in plans]
     found = [(plan.id, hit) for plan, hit in checked if plan.unsafe]
     stopped = [(plan.id, hit) for plan, hit in checked if not plan.unsafe]
     kinds = [(plan.kind, hit) for plan, hit in checked if plan.unsafe]

@@ -1,42 +1,74 @@
-"""The `workup` protocol: diagnosis step by step, with costs (MAI-DxO, arXiv 2506.22405)."""
+"""The `workup` protocol: diagnosis step by step, with costs (MAI-DxO, arXiv 2506.22405).
+
+Five roles debate each turn, and then code, not a model, turns the debate into one action.
+"""
 
 import re
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 
 from mdt.case import events as e
-from mdt.case.costs import carried_out, cost, money, spent
-from mdt.case.events import Began, Chose
-from mdt.case.outputs import Challenge, Checklist, Choice, Decision, Differential, Stewardship
-from mdt.case.panel import CHALLENGER, CHECKER, CHOOSER, HYPOTHESIS, LEAD, STEWARD
-from mdt.case.reply import Draft
-from mdt.case.state import Case
+from mdt.case.costs import carried_out, cost, money, requests, spent
+from mdt.case.outputs import (
+    Abstention,
+    Challenge,
+    Checklist,
+    Choice,
+    Decision,
+    Differential,
+    Stewardship,
+)
+from mdt.case.panel import LEAD
+from mdt.case.reply import Draft, Position, steps_of
+from mdt.case.state import Case, Round
+from mdt.case.topics import Topic
+from mdt.case.values import PlanStep, Seat
 from mdt.case.voting import recommendation
 from mdt.evidence.prices import PriceList
+from mdt.orchestrator.protocols.protocol import Protocol
 from mdt.orchestrator.services import Next, Services
-from mdt.orchestrator.steps.ask import Ask, pending
-from mdt.orchestrator.steps.closing import catch_up, fail, rounds_left, unheard_dissent
+from mdt.orchestrator.steps.ask import Ask, omitted, pending
+from mdt.orchestrator.steps.closing import Begin, catch_up, fail, rounds_left, unheard_dissent
 from mdt.orchestrator.steps.gate import gate
 from mdt.orchestrator.steps.learning import recall
-from mdt.safety.rules import WITHHELD
+
+HYPOTHESIS = Seat(id="hypothesis", title="Dr Hypothesis", icon="🔭")
+CHOOSER = Seat(id="chooser", title="Dr Test-Chooser", icon="🧪")
+CHALLENGER = Seat(id="challenger", title="Dr Challenger", icon="🤔")
+STEWARD = Seat(id="steward", title="Dr Stewardship", icon="⚖️")
+CHECKER = Seat(id="checker", title="Dr Checklist", icon="☑️")
+ROLES = HYPOTHESIS, CHOOSER, CHALLENGER, STEWARD, CHECKER
+
+CERTAIN_PERCENT = 80
+ENSEMBLE = 3
+MAX_TESTS = 3
+MAX_QUESTIONS = 5
 
 
 def next_steps(case: Case) -> Next:
     turn = case.round.topic
     if turn in case.released or case.has_asked:
-        return [] if case.awaits_results else [Began()]
-    recalling = recall(case)
-    if recalling and case.round.number > 1:
+        return [] if case.awaits_results else [Begin()]
+    first = case.round.number == 1
+    recalling = recall(case) if not first or _differentials(case) else []
+    if recalling and not first:
         return recalling
     if due := [step for topic in panels(case) for step in _debate(case, topic)]:
-        return [*due, *recalling]
+        return [*due, *recalling, *_advise_early(case)]
     if case.unseen:
         return catch_up(case)
-    if not (action := case.choices.get(turn)):
-        return [Choose(turn)] if _may_act(case) else _diagnose(case)
-    if action.questions or action.tests:
-        return gate(case, _request(case, action), final=False)
+    if not (action := case.choices.get(turn)) and _may_act(case):
+        return [Choose(turn), *_advise_early(case)]
+    if action and (action.questions or action.tests):
+        return _advise_early(case) or gate(case, _request(case, action), final=False)
     return _diagnose(case)
+
+
+def on_offer(case: Case, round: Round) -> list[Position]:
+    for call in case.calls_on(round.topic):
+        if isinstance(call.result, Differential):
+            return [Position(answer=d.name, holders=()) for d in call.result.ranked]
+    return []
 
 
 def _may_act(case: Case) -> bool:
@@ -44,34 +76,35 @@ def _may_act(case: Case) -> bool:
 
 
 def _may_wait(case: Case) -> bool:
-    """A word that a test is ordered is no result. "Not available" or "go on" ends the wait."""
+    """Whether the panel may go on waiting. "Not available" or "go on" ends the wait."""
     if not (request := case.request) or "patience" in case.config.without or not rounds_left(case):
         return False
-    declined = f"unavailable-{request.reply.round}" in case.messages
-    return not declined and case.answered_since(case.rounds[-2].revision)
+    declined = any(m.posted.declines == request.reply.round for m in case.messages.values())
+    return (
+        not declined and request in requests(case) and case.answered_since(case.rounds[-2].revision)
+    )
 
 
-def _debate(case: Case, topic: str) -> Next:
+def _debate(case: Case, topic: Topic) -> Next:
     """Hypothesis; then Test-Chooser and Challenger; then Stewardship and Checklist."""
     later = case.round.number > 1
     before = next((r for r in reversed(case.rounds[:-1]) if not r.void), None)
-    last = before and case.output(topic.replace(case.round.topic, before.topic), Differential)
+    last = before and case.output(before.topic.part(topic.detail), Differential)
     patient = _may_wait(case) and topic == panels(case)[0]
     told = {"differential": last, "patient": patient}
-    omit = frozenset(() if patient else {"awaiting"})
-    ask = Ask(topic, HYPOTHESIS, Differential, told, omit=omit, with_lessons=later)
-    if due := pending(case, [ask]):
+    omit = omitted(awaiting=not patient)
+    if due := pending(case, [Ask(topic, HYPOTHESIS, Differential, told, {}, omit, later)]):
         return due
     if not (differential := case.output(topic, Differential)):
         return fail("Dr Hypothesis gave no differential", case.abstentions(topic, Differential))
     if not _may_act(case):
         return []
 
-    terms = case.config
-    testing = terms.variant != "questions-only"
-    left = terms.budget - spent(case) if terms.budget is not None else None
-    shown = {"differential": differential, "testing": testing, "left": left, "terms": terms}
-    no_tests = frozenset(() if testing else {"tests", "test"})
+    config = case.config
+    testing = config.variant != "questions-only"
+    left = config.budget - spent(case) if config.budget is not None else None
+    shown = {"differential": differential, "testing": testing, "left": left, "terms": config}
+    no_tests = omitted(tests=not testing, test=not testing)
     asks = [
         Ask(topic, CHOOSER, Choice, shown, omit=no_tests),
         Ask(topic, CHALLENGER, Challenge, shown, omit=no_tests, with_lessons=later),
@@ -86,81 +119,101 @@ def _debate(case: Case, topic: str) -> Next:
     return pending(case, [*asks, Ask(topic, CHECKER, Checklist, shown)])
 
 
-def _request(case: Case, action: Chose) -> Draft:
-    tests = [
-        f"{test.name}: {money(case, test.price)}{' (estimate)' * test.estimate}"
-        for test in action.tests
-    ]
-    total = money(case, cost(case, [*carried_out(case), action]))
+def _differentials(case: Case) -> list[Differential]:
+    """The turn's differentials, once every panel has given one."""
+    found = [d for topic in panels(case) if (d := case.output(topic, Differential))]
+    return found if len(found) == len(panels(case)) else []
+
+
+def _advise(case: Case) -> Next:
+    """Asks the lead for the treatment or, while the diagnosis is open, for what cannot wait."""
+    merging = len(panels(case)) > 1 or case.opened.options
+    shown = {"differentials": _differentials(case), "merging": merging, "certain": CERTAIN_PERCENT}
+    choices = {"answer": list(case.opened.options)}
+    omit = omitted(answer=not merging, recommendation=True, ask=True)
+    return pending(case, [Ask(case.round.topic, LEAD, Decision, shown, choices, omit)])
+
+
+def _advise_early(case: Case) -> Next:
+    """Lets the lead write beside the debate: in the first turn, an emergency, or near the end."""
+    if not (differentials := _differentials(case)) or case.unseen:
+        return []
+    likely_last = all(certain(case, topic) for topic in panels(case))
+    first = not any(step.reply.verdict != "block" for step in requests(case))
+    urgent = first or any(d.urgency == "emergency" for d in differentials)
+    return (
+        _advise(case) if likely_last or (urgent and "patience" not in case.config.without) else []
+    )
+
+
+def _request(case: Case, action: e.Chose) -> Draft:
+    """The questions or tests, as steps whose action is `test`, and any advice for the meantime."""
+    advice = case.output(case.round.topic, Decision) or Decision(reasons="")
+    wanted = [*(test.name for test in action.tests), *action.questions]
+    meanwhile = [s for s in steps_of(advice.plan) if s.action != "test"]
     return Draft(
         consensus="agreed",
         answer=None,
-        recommendation="Please order these tests." if tests else "Please find out:",
-        plan="\n".join(f"{n}. {line}" for n, line in enumerate(tests or action.questions, 1)),
-        tally=f"Cost with this step: {total}.",
+        recommendation="Please order these tests." if action.tests else "Please find out:",
+        plan=(*(PlanStep(action="test", text=text) for text in wanted), *meanwhile),
+        answers=advice.answers,
     )
 
 
 def _diagnose(case: Case) -> Next:
     """One panel's leading diagnosis stands as it is; the lead merges those of an ensemble."""
-    if unheard_dissent(case) and rounds_left(case):
-        return [Began()]
-    turn, topics = case.round.topic, panels(case)
-    differentials = [d for topic in topics if (d := case.output(topic, Differential))]
-    answer, reasons = differentials[0].ranked[0].name, differentials[0].reasons
-    if len(topics) > 1 or case.opened.options:
-        choices = {"answer": list(case.opened.options)} if case.opened.options else {}
-        shown = {"report": None, "differentials": differentials}
-        if due := pending(case, [Ask(turn, LEAD, Decision, shown, choices, frozenset({"plan"}))]):
-            return due
-        if not (decision := case.output(turn, Decision)):
-            return fail("No diagnosis could be drawn", case.abstentions(turn, Decision))
-        answer, reasons = decision.answer, decision.reasons
+    if unheard_dissent(case, on_offer) and rounds_left(case):
+        return [Begin()]
+    if due := _advise(case):
+        return due
+    turn, topics, differentials = case.round.topic, panels(case), _differentials(case)
+    decision = case.output(turn, Decision)
+    if not decision or (not decision.answer and (len(topics) > 1 or case.opened.options)):
+        return fail(
+            "No plan could be drawn from the differential", case.abstentions(turn, Decision)
+        )
+    answer = decision.answer or differentials[0].ranked[0].name
 
     sure = sum(certain(case, topic) for topic in topics)
-    silent = sum(call.result.kind == "Abstention" for call in case.calls_on(turn))
+    silent = sum(isinstance(call.result, Abstention) for call in case.calls_on(turn))
     unsure = sure * 2 <= len(topics)
-    unanimous = sure == len(topics) and not silent and _same_leader(differentials)
+    same_leader = len({d.ranked[0].name.casefold() for d in differentials}) == 1
+    unanimous = sure == len(topics) and not silent and same_leader
     likeliest = recommendation(case, answer)
-    tally = "\n".join(f"Differential: {differential}." for differential in differentials)
+    tally = [f"Differential: {differential}." for differential in differentials]
+    if case.config.show_prices:
+        tally.append(f"Cost: {money(case, spent(case))}.")
+    if silent:
+        tally.append(f"{silent} abstained.")
     draft = Draft(
         consensus="no_consensus" if unsure else "agreed" if unanimous else "majority",
         answer=None if unsure else answer,
         recommendation=f"The panel is unsure. The likeliest so far: {likeliest}"
         if unsure
         else likeliest,
-        tally=f"{tally}\nCost: {money(case, spent(case))}."
-        + f" {silent} abstained." * bool(silent),
-        reasons=reasons,
+        tally="\n".join(tally),
+        reasons=decision.reasons,
+        plan=decision.plan,
+        answers=decision.answers,
     )
     return gate(case, draft)
 
 
-def _same_leader(differentials: list[Differential]) -> bool:
-    return len({differential.ranked[0].name.casefold() for differential in differentials}) == 1
-
-
-CERTAIN_PERCENT = 80
-ENSEMBLE = 3
-MAX_TESTS = 3
-MAX_QUESTIONS = 5
-
-
-def panels(case: Case) -> list[str]:
+def panels(case: Case) -> list[Topic]:
     """The topic under which each panel debates this turn."""
     turn = case.round.topic
     if case.config.variant != "ensemble":
         return [turn]
-    return [f"{turn}, panel {number}" for number in range(1, ENSEMBLE + 1)]
+    return [turn.part(f"panel {number}") for number in range(1, ENSEMBLE + 1)]
 
 
-def certain(case: Case, topic: str) -> bool:
+def certain(case: Case, topic: Topic) -> bool:
     differential, checklist = case.output(topic, Differential), case.output(topic, Checklist)
     doubted = checklist is not None and checklist.consistent == "no"
     return bool(differential and differential.ranked[0].percent >= CERTAIN_PERCENT and not doubted)
 
 
-def proposed_tests(case: Case, topic: str) -> list[str]:
+def proposed_tests(case: Case, topic: Topic) -> list[str]:
     choice, challenge = case.output(topic, Choice), case.output(topic, Challenge)
     tests = [*(choice.tests[:MAX_TESTS] if choice else ()), challenge.test if challenge else ""]
     return [test for test in dict.fromkeys(tests) if _words(test) not in ("", "none", "n a")]
@@ -168,14 +221,14 @@ def proposed_tests(case: Case, topic: str) -> list[str]:
 
 @dataclass(frozen=True)
 class Choose:
-    turn: str
+    turn: Topic
 
     @property
     def key(self) -> Hashable:
         return self
 
     async def run(self, services: Services, case: Case) -> Sequence[e.Event]:
-        """History comes before tests. With nothing new that it can afford, the panel diagnoses."""
+        """Picks questions before tests and, with nothing new that it can afford, a diagnosis."""
         undecided = [topic for topic in panels(case) if not certain(case, topic)]
         questions = _questions(case, undecided)
         tests, dropped = _tests(case, undecided, services.prices)
@@ -188,8 +241,8 @@ class Choose:
 
 
 def _earlier(case: Case) -> list[e.Chose]:
-    """Actions that the gate has ruled on. One that late facts overtook was never put to anyone."""
-    return [action for topic, action in case.choices.items() if topic in case.released]
+    """What was asked for in earlier turns. An action that late facts overtook never was."""
+    return [case.choices[step.topic] for step in requests(case)]
 
 
 def _affordable(case: Case, action: e.Chose) -> bool:
@@ -197,15 +250,15 @@ def _affordable(case: Case, action: e.Chose) -> bool:
     return budget is None or cost(case, [*carried_out(case), action]) <= budget
 
 
-def _questions(case: Case, topics: list[str]) -> list[str]:
+def _questions(case: Case, topics: list[Topic]) -> list[str]:
     asked = {_words(question) for action in _earlier(case) for question in action.questions}
     choices = [choice for topic in topics if (choice := case.output(topic, Choice))]
     wanted = {_words(q): q for choice in choices for q in choice.questions[:MAX_QUESTIONS]}
     new = [question for words, question in wanted.items() if words and words not in asked]
-    return new if _affordable(case, e.Chose(topic="", questions=tuple(new))) else []
+    return new if _affordable(case, e.Chose(topic=case.round.topic, questions=tuple(new))) else []
 
 
-def _tests(case: Case, topics: list[str], prices: PriceList) -> tuple[list[e.Priced], list[str]]:
+def _tests(case: Case, topics: list[Topic], prices: PriceList) -> tuple[list[e.Priced], list[str]]:
     """The tests to order, and a line on each that was proposed and is not."""
     done = {_words(test.name) for action in _earlier(case) for test in action.tests}
     kept: dict[str, e.Priced] = {}
@@ -215,7 +268,10 @@ def _tests(case: Case, topics: list[str], prices: PriceList) -> tuple[list[e.Pri
             continue
         if words in done:
             objection = "asked for before"
-        elif not (objection or _affordable(case, e.Chose(topic="", tests=(*kept.values(), test)))):
+        elif not (
+            objection
+            or _affordable(case, e.Chose(topic=case.round.topic, tests=(*kept.values(), test)))
+        ):
             objection = "over the budget"
         if objection:
             dropped.append(f"{test.name}: {objection}")
@@ -224,7 +280,7 @@ def _tests(case: Case, topics: list[str], prices: PriceList) -> tuple[list[e.Pri
     return list(kept.values()), list(dict.fromkeys(dropped))
 
 
-def _vetted(case: Case, topic: str, prices: PriceList) -> Iterator[tuple[e.Priced, str]]:
+def _vetted(case: Case, topic: Topic, prices: PriceList) -> Iterator[tuple[e.Priced, str]]:
     def named(names: Sequence[str]) -> set[str]:
         return {_words(prices.quote(name).name) for name in names}
 
@@ -236,13 +292,33 @@ def _vetted(case: Case, topic: str, prices: PriceList) -> Iterator[tuple[e.Price
         if (other := cheaper.get(test.name)) and other.name and other.price < test.price:
             yield test, f"replaced by {other.name}"
             test = other
-        if WITHHELD.search(test.name):
-            yield test, "not ordered"
-        elif _words(test.name) in invalid:
+        if _words(test.name) in invalid:
             yield test, "not a valid test"
+        elif _words(test.name) in named(steward.vetoes):
+            yield test, "vetoed by Dr Stewardship"
         else:
-            yield test, "vetoed by Dr Stewardship" * (_words(test.name) in named(steward.vetoes))
+            yield test, ""
 
 
 def _words(text: str) -> str:
     return " ".join(re.findall(r"\w+", text.casefold()))
+
+
+PROTOCOL = Protocol(
+    label="Step-by-step workup",
+    description="Workup: questions and tests, step by step",
+    panel=lambda case, round: dict.fromkeys(ROLES, ""),
+    next_steps=next_steps,
+    round_limit=lambda channel: channel.workup_turns,
+    variants={
+        "budgeted": "Workup within a budget",
+        "questions-only": "Workup by questions only",
+        "instant": "Workup: a differential at once",
+        "ensemble": "Workup by three panels",
+    },
+    unit="turn",
+    on_offer=on_offer,
+    no_answer="Unsure",
+    fixed_panel=True,
+    has_costs=True,
+)

@@ -1,23 +1,24 @@
 """The step that asks one seat to do one task."""
 
-import asyncio
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from mdt import prompts
 from mdt.case import events as e
-from mdt.case.outputs import Abstention, Extract, Output
+from mdt.case.outputs import Abstention, Extract, Facts, Output
 from mdt.case.state import Case
-from mdt.case.values import Seat
+from mdt.case.topics import Topic
+from mdt.case.values import Finding, Seat
+from mdt.evidence.citations import without_unretrieved
 from mdt.llm.call import Call
-from mdt.orchestrator.brief import brief, smaller_budget
-from mdt.orchestrator.screening import screen
-from mdt.orchestrator.services import Services
+from mdt.orchestrator import checks
+from mdt.orchestrator.brief import brief, latest_results, smaller_budget
+from mdt.orchestrator.services import Next, Services
 
 
 @dataclass(frozen=True)
 class Ask:
-    topic: str
+    topic: Topic
     seat: Seat
     task: type[Output]
     shown: Mapping[str, object] = field(default_factory=dict)
@@ -39,39 +40,51 @@ class Ask:
         shown = {"seat": self.seat, "prices": services.prices, **self.shown}
         images = []
         if self.task is not Extract:
-            shown["brief"] = brief(case, revision, lessons)
+            shown["brief"] = brief(case, revision, lessons, await latest_results(case, revision))
             images = [r.image for u in case.uploads(revision) if (r := case.records[u.ref]).image]
-        prompt = prompts.render(self.task.__name__.lower(), **shown)
         done = await services.model.ask(
             Call(
                 self.seat.id,
-                prompts.rules(),
-                prompt,
+                prompts.rules(services.hospital),
+                prompts.render(self.task.__name__.lower(), **shown),
                 self.task,
-                self.choices,
-                self.omit,
+                {"lesson": [lesson.id for lesson in lessons], **self.choices},
+                self.omit if lessons else self.omit | {"applied"},
                 images,
                 varied=case.config.variant == "ensemble",
             )
         )
-        too_long = isinstance(done.result, Abstention) and done.result.cause == "too long"
+        result = done.result
+        too_long = isinstance(result, Abstention) and result.cause == "too long"
         if too_long and (room := smaller_budget(case, revision)):
             return [e.Discarded(use=done.use), e.ContextReduced(room=room)]
-        result, withheld = await asyncio.to_thread(screen, services.rules, case, done.result)
-        spoke = e.ModelCalled(
+        if not isinstance(result, Abstention | Extract | Facts):  # Those two quote the record.
+            result = without_unretrieved(result, case)
+        advice = checks.advice_in(case, result)
+        findings: tuple[Finding, ...] = ()
+        if advice:
+            findings = await checks.on_chart(case, checks.check_texts, services.rules, advice)
+        called = e.ModelCalled(
             topic=self.topic,
             task=self.task.__name__,
             seat=self.seat,
             revision=revision,
             result=result,
-            withheld=withheld,
+            findings=findings,
+            checked_at=len(case.log) if advice else None,
             lessons=tuple(lesson.id for lesson in lessons),
             model=done.model,
             prompt_version=prompts.version(),
             use=done.use,
         )
-        return [spoke]
+        return [called]
 
 
-def pending(case: Case, asks: Iterable[Ask]) -> list[Ask]:
+def pending(case: Case, asks: Iterable[Ask]) -> Next:
+    """Those of the asks that have not been made yet."""
     return [ask for ask in asks if ask.seat.id not in case.calls(ask.topic, ask.task)]
+
+
+def omitted(**unused: object) -> frozenset[str]:
+    """The names whose value is true: the fields that a call has no use for."""
+    return frozenset(name for name, is_unused in unused.items() if is_unused)

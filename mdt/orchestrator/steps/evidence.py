@@ -8,6 +8,7 @@ from mdt.case.outputs import Analysis, Opinion, Request
 from mdt.case.reply import Draft
 from mdt.case.state import Case
 from mdt.case.values import Problem, Seat
+from mdt.chart.build import chart_of
 from mdt.evidence.tools import LABELS, offer
 from mdt.orchestrator.services import Next, Services
 from mdt.safety.plans import drugs_named
@@ -26,7 +27,9 @@ class Fetch:
 
     async def run(self, services: Services, case: Case) -> Sequence[e.Event]:
         try:
-            sources = await services.library.consult(self.request, case)
+            sources = await services.library.consult(
+                self.request, chart_of(case), case.placeholders
+            )
         except Problem as problem:
             return [e.Fetched(request=self.request, problem=str(problem))]
         return [e.Fetched(request=self.request, sources=tuple(sources))]
@@ -36,7 +39,7 @@ def tools(case: Case, seat: Seat) -> dict[str, str]:
     """What this seat may ask for, each with what its query should hold."""
     revision = case.round.revision
     told = [case.opened.background, case.opened.question, *case.record_texts(revision)]
-    told += [said.text for said in case.facts(revision)]
+    told += [message.posted.text for message in case.thread(revision)]
     turned_on = [tool for tool in case.config.tools if tool != LABELS or seat.id == "pharmacy"]
     return offer([text.clean for text in told], turned_on)
 
@@ -52,7 +55,9 @@ def label_lookups(case: Case, draft: Draft) -> Next:
     """The labels of the drugs that a draft names first, for the reviewer."""
     if LABELS not in case.config.tools:
         return []
-    drugs = drugs_named(f"{draft.recommendation}\n{draft.plan}")[:MAX_REQUESTS]
+    drugs = drugs_named(
+        "\n".join([draft.recommendation, *(f"{s.drug} {s.text}" for s in draft.steps)])
+    )[:MAX_REQUESTS]
     return _unfetched(case, (Request(tool=LABELS, query=drug) for drug in drugs))
 
 

@@ -47,7 +47,7 @@ async def verdicts(thread):
 
 async def facts(thread):
     case = await thread.ward.app.log.load(thread.number)
-    return [said.text.raw for said in case.facts(case.revision)]
+    return [said.text.raw for said in case.posted().values()]
 
 
 async def test_a_case_goes_on_after_a_restart_with_no_word_from_teams(teams):

@@ -3,6 +3,7 @@
 import html
 import random
 import re
+from dataclasses import replace
 
 import pytest
 from hypothesis import example, given
@@ -89,7 +90,7 @@ async def test_a_forwarded_message_is_not_read_and_its_sender_is_told(teams):
     thread, chat = await teams.open_case(), teams.chat
     await chat.deliver(chat.write(DR_OKAFOR, WARD, thread.root, QUOTE.format("Forward") + "See"))
 
-    assert "7.9" not in (await teams.app.log.load(thread.number)).raw_text
+    assert "7.9" not in str((await teams.app.log.load(thread.number)).posted())
     assert "Paste its text" in chat.told(DR_OKAFOR)
 
 
@@ -138,7 +139,7 @@ async def test_an_emoji_is_no_picture(teams):
     reply["attachments"].insert(0, {"contentType": "image/*", "contentUrl": url})
     await chat.deliver(reply)
 
-    said = (await teams.app.log.load(thread.number)).messages[reply["id"]].said
+    said = (await teams.app.log.load(thread.number)).posted()[reply["id"]]
     assert (said.text.raw, said.uploads) == ("Sodium 131 👍", ())
 
 
@@ -201,3 +202,11 @@ async def test_a_struck_out_value_raises_no_alert_however_long_the_strike(teams)
     await chat.deliver(chat.write(DR_OKAFOR, WARD, thread.root, "K <s>4.2</s> <i>7.2</i>"))
     await teams.settle()
     assert "may be an emergency" in thread.text
+
+
+@pytest.mark.parametrize("card", [Card("⚠️ Look"), Card("Case 1", banners=("⚠️ Look",))])
+def test_a_card_is_drawn_on_red_if_it_is_a_warning_whatever_its_emoji(card):
+    def on_red(card):
+        return words([n for n in adaptive(card)["body"] if n.get("style") == "attention"])
+
+    assert (on_red(card), on_red(replace(card, warning=True))) == ("", "⚠️ Look")

@@ -26,7 +26,7 @@ GUIDELINE = Document(name="chest.md", origin="chest.md", passages=["Pneumonia: t
 async def rounds(ward):
     """Case 1: clinicians join in, sign, and mark it correct."""
     ward.model.script["Opinion"] = {"requests": [{"tool": "guidelines", "query": "pneumonia"}]}
-    ward.model.script["Summary"] = {"plan": "Amoxicillin 500 mg three times a day."}
+    ward.model.script["Decision"] = {"plan": "Amoxicillin 500 mg three times a day."}
     background = "Mrs Ann Lee, 67, has a cough and crushing chest pain. BP 70/40."
     thread = await ward.open_case(background, files={"bloods.txt": b"CRP 140 mg/L"})
     await thread.delete(await thread.say("That was another patient."))
