@@ -13,7 +13,6 @@ from mdt.app.wiring import App
 from mdt.case import events as e
 from mdt.case.state import Case
 from mdt.case.values import Problem, now
-from mdt.orchestrator.limits import CASE_SPENT
 from mdt.store.engine import SITE
 from mdt.store.errors import CaseDamaged, CaseNotFound, StoreUnavailable
 from mdt.tasks import log_failure, stop
@@ -81,7 +80,7 @@ async def sweep(app: App) -> None:
     """Takes up what a restart, a failure, a pause or another process has left to do."""
     index, claims = app.index, app.log.claims
     due, unshown = await index.to_advance(app.channels), await index.to_show(app.channels)
-    due |= await index.held(app.channels, but=(app.services.limits.site_hold, CASE_SPENT))
+    due |= await index.held(app.channels, but=(app.services.limits.site_cause, "case"))
     changed = app.log.news(due | unshown)
     if app.queue and due:
         elsewhere = await app.queue.waiting() | await claims.of_others()
@@ -100,7 +99,7 @@ async def watch(app: App) -> None:
 async def heed_limits(app: App) -> None:
     """Reads the pause and the day's use again, and stops queued model calls if either says so."""
     await app.services.limits.refresh()
-    if app.services.limits.site_hold:
+    if app.services.limits.site_cause:
         app.advancing.wake_all()
 
 

@@ -13,7 +13,7 @@ from mdt.case.values import Usage, now
 from mdt.store.database import Database
 from mdt.store.tables import audit
 
-BOOKKEEPING = (e.Masked, e.Began, e.Polled, e.ContextReduced, e.Rechecked)
+BOOKKEEPING = (e.Masked, e.Began, e.Polled, e.ContextReduced, e.Rechecked, e.Checked, e.Reacted)
 CLOCK_SKEW = timedelta(hours=1)
 
 
@@ -44,7 +44,14 @@ def entry(who: str, what: str, case_id: int | None = None) -> dict[str, Any]:
 
 
 def entries(case_id: int, events: Sequence[e.Event]) -> list[dict[str, Any]]:
-    return [_entry(case_id, event) for event in events if not isinstance(event, BOOKKEEPING)]
+    """Returns the rows that the events add to the trail."""
+    rows = []
+    for event in events:
+        if not isinstance(event, BOOKKEEPING):
+            rows.append(_entry(case_id, event))
+        if isinstance(event, e.Signed):
+            rows += [entry(event.by.id, "released a hold", case_id) for _ in event.released]
+    return rows
 
 
 def _entry(case_id: int, event: e.Event) -> dict[str, Any]:

@@ -11,7 +11,7 @@ from typing import Any
 from sqlalchemy import ColumnElement, func, select
 
 from mdt.backoff import Backoff
-from mdt.case.events import Halted, Released
+from mdt.case.events import Halted, HoldCause, Released
 from mdt.case.outcomes import verdict
 from mdt.case.state import Case
 from mdt.case.values import Place, now
@@ -131,8 +131,13 @@ class CaseIndex:
         newest = select(func.max(cases.c.id)).where(*due, erased).group_by(cases.c.channel)
         return await self._lengths(*due, ~erased | cases.c.id.in_(newest.correlate(None)))
 
-    async def held(self, platforms: Collection[str], but: Collection[str] = ()) -> dict[int, int]:
-        """The cases that are held for any reason but these."""
+    async def held(
+        self, platforms: Collection[str], but: Collection[HoldCause] = ()
+    ) -> dict[int, int]:
+        """Returns the cases that are held for any cause but these.
+
+        A row from before causes were stored matches none, and gets one when its case is next run.
+        """
         return await self._lengths(cases.c.held > "", cases.c.held.not_in(but), _on(platforms))
 
     async def to_retry(self, platforms: Collection[str]) -> list[int]:
@@ -195,7 +200,7 @@ def case_row(case: Case) -> dict[str, Any]:
         "signed": case.signature.decision if case.signature else None,
         "outcome": verdict(case),
         "retry_at": _retry_at(case),
-        "held": case.held or None,
+        "held": case.hold_cause or ("unknown" if case.held else None),
         "to_advance": True,
         "to_show": True,
     }

@@ -2,7 +2,9 @@
 
 import asyncio
 import os
+import sqlite3
 import sys
+from contextlib import closing
 from datetime import timedelta
 from pathlib import Path
 
@@ -16,7 +18,7 @@ from mdt.case.values import Problem, now
 from mdt.settings import Settings
 from mdt.store.database import open_database
 from mdt.store.log import Log
-from tests.standins.chat import DR_OKAFOR, WARD
+from tests.standins.chat import ADMIN, DR_OKAFOR, WARD
 from tests.standins.loopback import free_port
 from tests.standins.slack_chat import SlackChat
 from tests.ward import PNEUMONIA, until
@@ -197,3 +199,18 @@ async def test_half_an_emoji_in_a_form_or_a_reply_is_stored(ward):
 
     case = await ward.app.log.load(thread.number)
     assert thread.replies and "🚨" in thread.text and len(case.messages) == 1
+
+
+async def test_a_hold_stored_without_its_cause_gets_one_and_is_then_left_alone(slack):
+    await slack.chat.command(ADMIN, WARD, "pause")
+    thread = await slack.open_case()
+    await slack.stop()
+    with closing(sqlite3.connect(slack.folder / "mdt.db")) as store, store:
+        store.execute("UPDATE cases SET held = 'An administrator has paused the team.'")
+        store.execute("UPDATE events SET body = json_remove(body, '$.cause')")
+    await slack.start()
+    await slack.settle()
+
+    assert await slack.app.index.held(["slack"], but=["paused"]) == {}
+    await slack.chat.command(ADMIN, WARD, "resume")
+    await until(lambda: "paused" not in thread.status.text and slack.model.asked("Review"))

@@ -148,7 +148,7 @@ async def test_the_days_limit_and_a_pause_hold_across_workers(bot, workers):
     await until(lambda: "all of today's" in second.status.text)
     await bot.chat.command(ADMIN, WARD, "pause")
     await until(
-        lambda: "paused" in second.status.text and "paused" in other.services.limits.site_hold
+        lambda: "paused" in second.status.text and other.services.limits.site_cause == "paused"
     )
 
     assert len(bot.model.requests) == 6

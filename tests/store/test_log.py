@@ -130,9 +130,9 @@ async def test_the_days_use_is_counted_once_and_starts_again_at_midnight(databas
         clock[0] += timedelta(minutes=minutes)
         await audit.note("mdt", "cut short", calls=1)
         await site.refresh()
-        holds.append(site.site_hold)
+        holds.append(site.site_cause)
 
-    assert holds == ["", "", "", limits.DAY_SPENT, ""]
+    assert holds == ["", "", "", "day", ""]
     assert await audit.use(clock[0] - timedelta(days=1)) == Usage(calls=5)
 
 
