@@ -44,6 +44,7 @@ _DOCUMENT_DATE = re.compile(
     re.I,
 )
 _LONGEST_HEADING = 60
+_LONGEST_ITEM = 20
 _REACH = 400
 
 
@@ -120,6 +121,8 @@ class Dates:
                 break
             if self._leads(stamp, first, start):
                 return stamp
+        if self._attached and (stamp := self._item(line)):
+            return stamp
         sentence = _SENTENCE_END.split(self._text[first:end])[-1]
         return None if _NOW.search(sentence) and not self._attached else self._section(start)
 
@@ -147,6 +150,24 @@ class Dates:
             clocks = filter(None, (_CLOCK_CELL.fullmatch(cell.text) for cell in cells))
             return stamp._replace(clock=stamp.clock or next(map(_time, clocks), None))
         return None
+
+    def _item(self, line: int) -> Stamp | None:
+        """The date that closes a record's list item, for that line and any indented under it.
+
+        Of "- Chemotherapy, 2011-02-27 until 2011-10-02" it is the second.
+        """
+        for head in range(line, max(line - _LONGEST_ITEM, -1), -1):
+            if not self._text.startswith("  ", self._lines[head]):
+                break
+        first, last = self._lines[head], self._lines[head + 1] - 1
+        index = bisect_left(self._starts, last)
+        if not (index and self._text.startswith("- ", first)):
+            return None
+        stamp = self._stamps[index - 1]
+        closes = stamp.end == last and self._text.endswith(
+            (", ", " until "), first, stamp.mention.start
+        )
+        return stamp if closes else None
 
     def _leads(self, stamp: Stamp, first: int, start: int) -> bool:
         """Whether it is a label for the rest of its line, or opens the fact's sentence."""

@@ -131,3 +131,20 @@ def test_a_sign_from_last_week_is_not_joined_to_todays():
 def test_a_records_pregnancy_of_years_ago_is_no_background(when, alert):
     entry = Entry(kind="condition", name="Pregnant", start=0, end=8, when=when)
     assert bool(raised_by_last({"written": "Pregnant", "entries": [entry]}, "BP 172/114")) == alert
+
+
+@pytest.mark.parametrize(("until", "alert"), [("2026-12-27", True), ("2012-10-02", False)])
+def test_an_item_in_a_record_takes_the_date_that_closes_it(until, alert):
+    listed = f"- Care plan: Oncology, 2011-02-27 until {until}\n  activity: chemotherapy\n- Other"
+    assert bool(raised_by_last({"written": listed}, "Temp 38.6")) == alert
+
+
+def test_a_medicine_that_is_still_taken_counts_however_long_ago_it_began():
+    entry = Entry(kind="medicine", name="Paclitaxel", start=0, end=10, when="2024-01-01")
+    assert raised_by_last({"written": "Paclitaxel", "entries": [entry]}, "Temp 38.6")
+
+
+def test_the_reaction_that_an_allergy_records_is_not_happening_now():
+    text = "Cashew nuts, reaction: Anaphylactic reaction, severe"
+    entry = Entry(kind="allergy", name="Cashew nuts", start=0, end=len(text))
+    assert not names(thread({"written": text, "entries": [entry]}))

@@ -324,6 +324,9 @@ class _Search:
             return True
         if not found.source.attached or counts.within == timedelta.max:
             return False
+        entry = found.source.entry_at(found.span.start)
+        if entry and (entry.kind, entry.assertion) == ("medicine", "present") and not found.current:
+            return False  # Its date is when it was started.
         return self._is_old(
             self._chart.fact("condition", "", found.source, *found.span), counts.within
         )
@@ -365,6 +368,8 @@ def _meant(source: Source, span: Span) -> Assertion:
     entry = source.entry_at(span.start)
     if entry and entry.assertion != "present":
         return entry.assertion
+    if entry and entry.kind == "allergy":
+        return "past"
     return _index(source.text).assertion(span)
 
 
