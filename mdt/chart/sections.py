@@ -35,6 +35,7 @@ _HEADING = re.compile(
     re.MULTILINE,
 )
 _EMPTY_LINE = re.compile(r"\n[ \t\r]*\n")
+_UNDER_ITEM = re.compile(r"\n- .*(?:\n  .*)*+\Z")
 _FEWEST_IN_A_DOCUMENT = 3
 
 
@@ -85,9 +86,16 @@ def _headings(text: str) -> list[tuple[Kind, re.Match[str]]]:
                 headings.append((next(kind for kind in _TITLES if known[kind]), found))
         elif found["inline"] and above in ("family", "review") and not _is_shouted(title):
             continue  # "Uncle:" and "Chest:" divide these sections, and do not end them.
+        elif found["inline"] and above == "history" and _is_in_list_item(text, found.start()):
+            continue
         elif found["inline"] or found["colon"] or _is_shouted(title):
             headings.append(("other", found))
     return headings
+
+
+def _is_in_list_item(text: str, position: int) -> bool:
+    """Whether it is in an item of a list, or on a line that is indented under one."""
+    return _UNDER_ITEM.search(text, max(0, position - 1000), position + 2) is not None
 
 
 def _is_shouted(title: str) -> bool:

@@ -64,6 +64,7 @@ MEANT = {
         "Six months ago she ate prawns. Her [tongue swelled]. She remains well.",
         "PAST HISTORY\n\nMedical\n[Stroke].\n\nGout.\n\nMEDICATIONS\n\nNone.\n\nPLAN\n\nReview.",
         "CC: Knee pain.,PAST MEDICAL HISTORY: Gout. [Stroke].,SOCIAL HISTORY: Retired.",
+        "Allergies:\n- Cashew nuts, severity: high\n  note: the [anaphylaxis] needed adrenaline",
         "The limb was [exsanguinated] and the cuff put up",
         "The pedicle was ligated and the [bleeding] points cauterised",
         "Came in with [sepsis]. Ready for discharge.",
