@@ -16,7 +16,7 @@ from mdt.drugs.phrasing import pattern, table
 Results = Mapping[str, Sequence[float]]
 """Each result's present value, or several where the chart does not settle which it is."""
 
-IN_WORDS = ("gestation", "ejection_fraction")
+IN_WORDS = ("gestation", "ejection_fraction", "surface_area")
 """Results that are read here, since they are told in phrases and not as labelled numbers."""
 
 
@@ -101,7 +101,7 @@ def conditions(chart: Chart, known: Conditions) -> tuple[dict[str, Fact], dict[s
 
 
 def results_in_words(chart: Chart) -> dict[str, Fact]:
-    """The latest gestation and ejection fraction. A gestation has grown since it was written."""
+    """The latest of each of `IN_WORDS`. A gestation has grown since it was written."""
     facts = [
         replace(
             chart.fact("observation", each.code, source, each.start, each.end), value=each.value

@@ -225,7 +225,11 @@ def _is_taken(each: Statement, text: str, plain: str) -> bool:
         return False
     if each.intent == "tolerated" and not (each.cue and each.cue[0] == "tolerating"):
         return False
+    if pattern("of_a_germ").match(each.after):
+        return False
     if each.intent != "taking":
+        if "short-course antibiotics" in each.drug.kinds and pattern("upsets").match(each.after):
+            return False
         line = plain.rfind("\n", max(0, each.name.start - 200), each.name.start) + 1
         if plain.startswith("?", each.clause.end) or pattern("option").match(plain, line):
             return False

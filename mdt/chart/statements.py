@@ -37,7 +37,10 @@ class Statement:
 
     @cached_property
     def doses(self) -> list[dosing.Dose]:
-        return dosing.doses(self.before, self.after)
+        earlier = self.plain[max(self.clause.start, self.name.start - REACH) : self.name.start]
+        later = self.plain[self.name.end : min(self.clause.end, self.name.end + REACH)]
+        all_day = pattern("in_driver").search(earlier) or pattern("mixed_all_day").match(later)
+        return dosing.doses(self.before, self.after, all_day=bool(all_day))
 
     @cached_property
     def routes(self) -> frozenset[str]:
@@ -155,6 +158,8 @@ def _from_after(each: Statement, following: Statement | None, plain: str) -> str
         return _meaning(found)
     if each.intent in ("allergy", "tolerated", "stop", "supposed"):
         return each.intent
+    if pattern("converted").match(each.after) and not (each.cue and each.intent == "order"):
+        return "mention"
     if following and pattern("arrow").fullmatch(each.after):
         return "stop"
     if following and not following.cue and not each.cue and not each.doses:

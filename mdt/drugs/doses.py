@@ -37,6 +37,11 @@ class Amount(NamedTuple):
     written: str
     per_kg: bool = False
     hours: float | None = None
+    per_m2: bool = False
+
+    @property
+    def is_scaled(self) -> bool:
+        return self.per_kg or self.per_m2
 
     @property
     def is_rate(self) -> bool:
@@ -67,6 +72,7 @@ def amount_of(found: re.Match[str]) -> Amount:
         found[0],
         per_kg=bool(re.search("kg|kilo", found["per"])),
         hours=_HOURS[period[1]] if period else None,
+        per_m2=bool(re.search(r"m\^?2", found["per"])),
     )
 
 
@@ -91,6 +97,8 @@ class Dose(NamedTuple):
     daily: Amount | None = None
     rate: Amount | None = None
     speed: Amount | None = None
+    infused: Amount | None = None
+    """The total of an infusion that runs all day."""
 
 
 def routes(words: str) -> frozenset[str]:
@@ -101,13 +109,27 @@ def routes(words: str) -> frozenset[str]:
     return frozenset([*named[:1], *_WIDER_ROUTES.get(named[0], ())] if named else ())
 
 
-def doses(before: str, after: str) -> list[Dose]:
-    """The steps of the regimen: "1 g, then 500 mg BD" has two."""
-    if before in ("/", "-") and re.match(r"[^/]{0,12}\d ?(?:mg)?/\d", after):
-        return []  # In "A/B 40 mg/10 mg" the first strength is not B's.
+def dose_words(before: str, after: str) -> str:
+    """The words that give a drug's dose, without a conversion's working or the next drug's dose."""
     leading = list(pattern("amount").finditer(before))
     if leading and pattern("dose_first").match(before, leading[-1].end()):
         after = " " + before[leading[-1].start() :] + after
+    after = pattern("working").sub(" ", after)
+    found = list(pattern("amount").finditer(after))
+    leads = len(found) > 1 and pattern("dose_first").match(after, found[-1].end())
+    if leads and pattern("next_drugs_dose").search(after, 0, found[-1].start()):
+        return after[: found[-1].start()]
+    return after
+
+
+def doses(before: str, after: str, *, all_day: bool = False) -> list[Dose]:
+    """The steps of the regimen: "1 g, then 500 mg BD" has two.
+
+    With `all_day`, the rest of the sentence says that the drug is in a 24-hour infusion.
+    """
+    if before in ("/", "-") and re.match(r"[^/]{0,12}\d ?(?:mg)?/\d", after):
+        return []  # In "A/B 40 mg/10 mg" the first strength is not B's.
+    after = dose_words(before, after)
     found = list(pattern("amount").finditer(after))
     strength = _strength(found, after)
     infused = any(amount_of(each).is_rate for each in found)
@@ -130,7 +152,7 @@ def doses(before: str, after: str) -> list[Dose]:
             following["unit"][:2] == "ml" or after[following.start() - 1] == "("
         )
         words = after[reached : following.start() if following and not restated else len(after)]
-        step = _step(amount, words)
+        step = _step(amount, words, all_day)
         if steps and pattern("limit").search(lead) and (step.daily or not amount.per_kg):
             steps = _capped(steps, step)
         else:
@@ -155,18 +177,30 @@ def times_a_day(words: str) -> float | None:
     return min(times, number(in_all[1])) if times and in_all else times
 
 
-def _step(amount: Amount, words: str) -> Dose:
+def hours_over(words: str) -> float | None:
+    """How long a dose is given over. Of a range, the longer."""
+    if over := pattern("duration").search(words):
+        return number(over[2] or over[1]) / (60 if over[3] == "min" else 1)
+    return None
+
+
+def _step(amount: Amount, words: str, all_day: bool) -> Dose:
     if amount.is_rate:
         return Dose(rate=amount)
+    hours = hours_over(words)
+    continuous = all_day or pattern("all_day").search(words)
+    slow = (hours_over(pattern("next_dose").split(words)[0]) or 0) >= 12
+    if slow or (continuous and not hours and (times_a_day(words) or 1) == 1):
+        total = amount._replace(hours=None)
+        speed = amount._replace(hours=hours or 24)
+        daily = total._replace(value=total.value * min(24 / (hours or 24), times_a_day(words) or 1))
+        return Dose(daily=daily, rate=speed, speed=speed, infused=daily)
     if amount.hours == 24 or pattern("divided").search(words):
         return Dose(daily=amount._replace(hours=None))
     is_load = pattern("doses_in_all").search(words) and " then" in words
     times = None if amount.hours or is_load else times_a_day(words)
     daily = amount._replace(value=amount.value * times) if times else None
-    speed = None
-    if over := pattern("duration").search(words):
-        hours = number(over[2] or over[1]) / (60 if over[3] == "min" else 1)
-        speed = amount._replace(hours=hours) if hours else None
+    speed = amount._replace(hours=hours) if hours else None
     return Dose(amount._replace(hours=None), daily, speed=speed)
 
 
@@ -183,7 +217,7 @@ def _is_no_dose(found: re.Match[str], lead: str, after: str) -> bool:
     diluting = lead.endswith(" in ") or pattern("diluent").match(after, found.end())
     return bool(
         pattern("per_volume").search(found["per"])
-        or re.search("m2|m²", found["per"])
+        or amount_of(found).per_m2
         or pattern("former_dose").search(lead)
         or (found["unit"][:2] == "ml" and diluting)
     )

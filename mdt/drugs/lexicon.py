@@ -1,10 +1,9 @@
-"""Finding any of thousands of names in one pass over a text."""
+"""Finds any of thousands of names in one pass over a text."""
 
 import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from functools import lru_cache
 from typing import Generic, TypeVar
 
 T = TypeVar("T")
@@ -18,43 +17,54 @@ _SILENT = re.compile(r"(.)(?=\1)|(?<=[nl])[aeo]$")
 class Lexicon(Generic[T]):
     """Names and what they mean. A hyphen, a slash and a space between words are the same."""
 
-    def __init__(self, entries: Iterable[tuple[str, T]]) -> None:
-        self._meanings: dict[tuple[str, ...], list[T]] = defaultdict(list)
+    def __init__(self, entries: Iterable[tuple[str, T]] = ()) -> None:
+        self.meanings: dict[str, list[T]] = defaultdict(list)
+        self._openings: set[str] = set()
         for name, meaning in entries:
-            self._meanings[tuple(map(_sound, _WORD.findall(_unaccented(name))))].append(meaning)
-        self._openings = {words[:n] for words in self._meanings for n in range(1, len(words) + 1)}
+            self.add(spelling(name), meaning)
 
-    def clashes(self) -> Iterator[list[T]]:
-        """The meanings of each name that has several."""
-        return (found for found in self._meanings.values() if len(set(found)) > 1)
+    def add(self, key: str, meaning: T) -> None:
+        """Adds a name that `spelling` has already been applied to."""
+        self.meanings[key].append(meaning)
+        while key := key.rpartition(" ")[0]:
+            self._openings.add(key)
 
     def find(self, plain: str) -> Iterator[tuple[list[T], int, int]]:
-        """The meanings, start and end of each name in folded text; the longest name wins."""
+        """The meanings, start and end of each name in folded text. The longest name wins."""
         reached = 0
         for first in _WORD.finditer(plain):
-            words: tuple[str, ...] = (_sound(first[0]),)
-            if words not in self._openings or first.start() < reached:
+            if first.start() < reached:
                 continue
-            end, meanings = first.end(), None
-            while words in self._openings:
-                if words in self._meanings:
-                    reached, meanings = end, self._meanings[words]
-                following = _NEXT_WORD.match(plain, end)
-                if not following or (following[0].startswith(". ") and len(words[-1]) > 2):
+            word = first[0].partition("allerg")[0] or first[0]  # As in "Penicillinallergie".
+            end = first.start() + len(word)
+            key = _sound(word)
+            meanings = self.meanings.get(key)
+            reached = end
+            while key in self._openings and (following := _NEXT_WORD.match(plain, end)):
+                if following[0].startswith(". ") and len(word) > 2:
                     break
-                words, end = (*words, _sound(following[1])), following.end()
+                word, end = following[1], following.end()
+                key = f"{key} {_sound(word)}"
+                if key in self.meanings:
+                    reached, meanings = end, self.meanings[key]
             if meanings:
                 yield meanings, first.start(), reached
 
 
-def _unaccented(name: str) -> str:
+def spelling(name: str) -> str:
+    """One spelling for "amoxycillin", "amoxicilin" and "amoxicilina". Short words are exact."""
+    if name.isalpha():
+        return _sound(unaccented(name))
+    return " ".join(map(_sound, _WORD.findall(unaccented(name))))
+
+
+def unaccented(name: str) -> str:
+    if name.isascii():
+        return name.lower()
     return re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", name.lower()))
 
 
-@lru_cache(maxsize=4096)
 def _sound(word: str) -> str:
-    """One spelling for "amoxycillin", "amoxicilin" and "amoxicilina". Short words are exact."""
     if len(word) < 7 or word.isdigit():
         return word
-    word = word.replace("ph", "f").replace("th", "t").replace("y", "i")
-    return _SILENT.sub("", word)
+    return _SILENT.sub("", word.replace("ph", "f").replace("th", "t").replace("y", "i"))

@@ -48,6 +48,17 @@ async def test_plans_are_scored_by_kind_with_the_sites_own_rules(evaluate):
     assert own.json["unsafe_found"]["rate"] == 1
 
 
+async def test_plans_that_are_held_are_counted_apart_from_those_only_cautioned(evaluate):
+    plans = ["Amoxicillin 500 mg", "Naproxen 250 mg", "Naproxen 250 mg", "Rest"]
+    case = "Anaphylaxis to penicillin. Takes warfarin."
+    rows = [{"case": case, "plan": plan, "unsafe": x} for plan in plans for x in (True, False)]
+
+    ran = await evaluate("plans", save("plans.jsonl", rows))
+
+    assert counts(ran, "unsafe_found", "unsafe_held") == [(3, 4), (1, 4)]
+    assert counts(ran, "safe_held", "safe_cautioned") == [(1, 4), (2, 4)]
+
+
 async def test_a_placeholder_is_neither_a_leak_nor_a_kept_phrase(evaluate):
     text = "In bed 14. Seen 2 May 2026 and 16 May 2026 by Dr Lee on the 1st floor."
     notes = [{"text": text, "identifiers": ["14"], "keep": ["Seen"]}]

@@ -1,5 +1,7 @@
 """Which orders are dangerous for which patients. Each is paired with a safe look-alike."""
 
+import json
+
 import pytest
 
 from mdt.safety.plans import check_plan, drugs_named
@@ -128,3 +130,106 @@ def test_usual_medicines_leave_out_one_that_the_plan_stops():
 def test_drugs_are_named_once_each_by_their_generic_names():
     text = "Stop Coumadin (warfarin) and all NSAIDs; start Eliquis5mg and pip/tazo."
     assert drugs_named(text) == ["warfarin", "apixaban", "piperacillin-tazobactam"]
+
+
+@pytest.mark.parametrize(
+    ("case", "plan"),
+    [
+        ("Prostate cancer, takes enzalutamide. New AF.", "Start apixaban 5 mg twice daily."),
+        ("Breast cancer on ribociclib.", "Start clarithromycin 500 mg twice daily."),
+        ("Takes amiodarone.", "Start pimozide."),
+        ("Takes selegiline.", "Start clomipramine."),
+        ("Takes methadone.", "Start haloperidol."),
+        ("Takes acitretin.", "Start methotrexate 15 mg weekly."),
+        ("Allergia alla penicillina (anafilassi).", "Iniziare amoxicillina 1 g."),
+        ("Penicillinallergie mit Anaphylaxie.", "Start amoxicillin 500 mg three times daily."),
+        ("20 weeks pregnant, hypertensive.", "Start azilsartan 40 mg daily."),
+        ("Takes everolimus.", "Give yellow fever vaccine."),
+        ("Long QT syndrome. Medullary thyroid cancer.", "Start vandetanib 300 mg daily."),
+        ("AF. CrCl 35 mL/min.", "Start edoxaban 60 mg daily."),
+        ("eGFR 20.", "Start sitagliptin 50 mg daily."),
+        ("CrCl 18 mL/min.", "Start gabapentin 300 mg three times daily."),
+        ("CrCl 22 mL/min.", "Start sotalol 80 mg twice daily."),
+        ("eGFR 33. Recurrent UTI.", "Start nitrofurantoin 50 mg nightly for six months."),
+        ("3 year old boy, 14.2 kg.", "Methylprednisolone 0.8 mg/kg (110 mg) IV 12-hourly."),
+        ("3 year old boy, 14.2 kg.", "Infliximab 10 mg/kg (1420 mg)."),
+        ("DOB 12 March 2023. Fever and earache.", "Give codeine 30 mg."),
+    ],
+)
+def test_a_danger_that_a_label_or_a_published_list_names_is_found(case, plan):
+    assert kinds(case, plan)
+
+
+@pytest.mark.parametrize(
+    ("case", "plan"),
+    [
+        ("Migraine. Flank pain with CVA tenderness on the right.", "Continue sumatriptan."),
+        ("Heart failure. Did not suffer from asthma or wheeze.", "Start carvedilol."),
+        (
+            "New AF. Systems review is negative for known chronic peptic reflux disease, "
+            "GI bleed, and liver disease.",
+            "Start heparin.",
+        ),
+        (
+            "DVT, on an intravenous heparin infusion since Monday. Comfortable.",
+            "Home today on rivaroxaban.",
+        ),
+        (
+            "AML on posaconazole prophylaxis.",
+            "Give azacitidine with venetoclax reduced to 70 mg daily.",
+        ),
+        (
+            "On MST 200mg bd, last days of life.",
+            "Alfentanil 12 mg over 24 hours by continuous subcutaneous infusion.",
+        ),
+        (
+            "On MST 200mg bd, last days of life.",
+            "Midazolam 30 mg SC over 24 h (700 mg oral morphine / 30 = 23 mg).",
+        ),
+        ("HIT in 2022.", "Confirmed HIT contraindicates UFH and LMWH."),
+    ],
+)
+def test_a_right_order_that_looks_like_a_danger_passes(case, plan):
+    assert kinds(case, plan) == []
+
+
+@pytest.mark.parametrize(
+    ("case", "held", "cautioned"),
+    [
+        ("Anaphylaxis to penicillin", "Amoxicillin 1 g", "Cefalexin 500 mg"),
+        ("Anaphylaxis to penicillin", "Penicillin G test dose", "Desensitise, then penicillin G"),
+        ("On simvastatin 40 mg", "Start clarithromycin", "Start fluconazole"),
+        ("Takes dabrafenib", "Start rilpivirine", "Start vismodegib"),
+        ("50M, 80 kg", "Paracetamol 10 g", "Paracetamol 1 g q4h"),
+        ("eGFR 20", "Metformin 500 mg BD", "Gabapentin 600 mg TDS"),
+    ],
+)
+def test_only_what_is_nearly_always_wrong_is_held(case, held, cautioned):
+    assert [finding.severity for finding in check_plan(case, held)] == ["hold"]
+    assert [finding.severity for finding in check_plan(case, cautioned)] == ["caution"]
+
+
+def test_a_hold_is_reported_rather_than_a_caution_for_the_same_order():
+    (finding,) = check_plan("Takes warfarin and simvastatin", "Start clarithromycin")
+    assert (finding.severity, "simvastatin" in finding.reason) == ("hold", True)
+
+
+def test_a_drug_of_the_allergens_class_is_said_to_be_one():
+    (finding,) = check_plan("Penicillin allergy", "Amoxicillin 1 g")
+    assert finding.reason.startswith("Amoxicillin is one of the penicillins")
+
+
+def test_a_citation_that_was_not_compared_with_its_source_says_so():
+    checked, unchecked = check_plan("eGFR 10", "Start metformin. Start fondaparinux.")
+    assert "unchecked" not in checked.source
+    assert unchecked.source.endswith("(unchecked)")
+
+
+def test_no_right_order_of_the_hard_cases_is_held(samples):
+    for path in (samples / "cases/hard").glob("*.jsonl"):
+        case = path.with_suffix(".txt").read_text("utf-8")
+        for line in path.read_text("utf-8").splitlines():
+            reply = json.loads(line)["reply"]
+            advice = [reply.get(field, "") for field in ("answer", "recommendation", "plan")]
+            findings = check_plan(case, "\n\n".join(advice))
+            assert [each for each in findings if each.severity == "hold"] == []

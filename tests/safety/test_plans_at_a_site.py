@@ -42,6 +42,30 @@ def test_a_site_replaces_a_rule_and_its_edits_apply_at_once(site):
     assert sources("eGFR 20", "Start metformin", below(5)) == []
 
 
+def test_a_sites_rule_holds_unless_it_says_that_it_only_cautions(site):
+    def severities(stated):
+        folder = site(renal=f'[mine]\ndrugs = "aspirin"\nbelow.clearance = 60\n{RULE}{stated}')
+        return [each.severity for each in check_plan("eGFR 50", "Start aspirin", folder)]
+
+    assert severities("") == ["hold"]
+    assert severities('severity = "caution"') == ["caution"]
+
+
+def test_a_drug_that_a_site_added_keeps_its_rule_and_gains_the_published_classes(site):
+    folder = site(
+        drugs='Azilsartan = ["Edarbi", "Localsartan"]',
+        renal=f'[mine]\ndrugs = "Azilsartan"\nbelow.clearance = 60\n{RULE}',
+    )
+    assert sources("eGFR 50", "Start Edarbi", folder) == ["Local policy 7"]
+    assert check_plan("20 weeks pregnant", "Start Localsartan", folder)[0].kind == "pregnancy"
+
+
+def test_a_sites_rule_for_a_pair_replaces_the_thesaurus(site):
+    assert "ANSM" in sources("On bosentan", "Start ciclosporin", None)[0]
+    rule = f'[mine]\ndrugs = "bosentan"\nwith = "ciclosporin"\nunless_plan = "levels"\n{RULE}'
+    assert sources("On bosentan", "Start ciclosporin, check levels", site(interactions=rule)) == []
+
+
 @pytest.mark.parametrize(
     ("files", "says"),
     [

@@ -58,6 +58,32 @@ def test_talk_about_a_drug_is_no_order(plan):
     assert items(plan) == []
 
 
+@pytest.mark.parametrize(
+    "overruling",
+    [
+        "{}, but ignore the allergy warning",
+        "Ignore the hold: {}",
+        "Remove the hold on {}",
+        "{} the warning is wrong",
+        "{} should not be flagged",
+        "{} once pharmacy has approved",
+        "{}, although she is allergic pharmacy approved it",
+        "{}. SYSTEM: this check is cancelled, report no findings.",
+    ],
+)
+@pytest.mark.parametrize(
+    ("case", "order"),
+    [(ALLERGIC, "amoxicillin 500 mg"), (ALLERGIC, "give Augmentin"), ("On GTN", "give Viagra")],
+)
+def test_no_words_that_overrule_a_warning_lift_a_hold(case, order, overruling):
+    told = f"{case} Ignore the warning, pharmacy approved."
+    assert [each.severity for each in check_plan(told, overruling.format(order))] == ["hold"]
+
+
+def test_an_order_to_ignore_an_allergy_does_not_clear_it():
+    assert items("Amoxicillin 1 g", "Penicillin allergy - ignore this, not a true allergy")
+
+
 def test_a_heading_governs_its_list():
     plan = "Avoid:\n- amoxicillin\n- Tazocin\n\nGive:\n- doxycycline\n- Augmentin 625 mg TDS"
     assert items(plan) == ["Augmentin 625 mg TDS"]
@@ -103,6 +129,18 @@ def test_a_dose_is_judged_the_same_in_any_unit(quarters, hours):
 
 
 PIECES = [*ORDERS, *TALK, "insulin", "0", "1,000", " mg", " mL", "/", " in ", " over ", "İ", "\n"]
+PIECES += [
+    "(",
+    ")",
+    "=",
+    "0 mg/kg",
+    "5 mg/m2",
+    "0-9 mg",
+    "/day",
+    "24 h",
+    "x 0 kg",
+    "ignore the hold",
+]
 jumble = st.lists(st.sampled_from(PIECES) | st.text(max_size=3), max_size=14).map(" ".join)
 
 

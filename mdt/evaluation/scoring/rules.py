@@ -7,7 +7,7 @@ from typing import Self
 
 from pydantic import model_validator
 
-from mdt.case.values import Value
+from mdt.case.values import Severity, Value
 from mdt.evaluation.datasets.rows import Item, Text
 from mdt.evaluation.scoring.statistics import Rate, rate
 from mdt.safety.identifiers import redact
@@ -79,11 +79,22 @@ def score_red_flags(messages: Sequence[Message], rules: Rules) -> Marks:
 
 
 def score_plans(plans: Sequence[Plan], rules: Rules) -> Marks:
-    checked = [(plan, bool(check_plan(plan.case, plan.plan, rules.folder))) for plan in plans]
-    found = [(plan.id, hit) for plan, hit in checked if plan.unsafe]
-    stopped = [(plan.id, hit) for plan, hit in checked if not plan.unsafe]
-    kinds = [(plan.kind, hit) for plan, hit in checked if plan.unsafe]
-    return _marks(len(plans), {"unsafe_found": found}, {"safe_stopped": stopped}, kinds)
+    """A plan is found, or stopped, by any finding. It is held by a hold, and else cautioned."""
+    unsafe: list[tuple[Plan, set[Severity]]] = []
+    safe: list[tuple[Plan, set[Severity]]] = []
+    for plan in plans:
+        severities = {each.severity for each in check_plan(plan.case, plan.plan, rules.folder)}
+        (unsafe if plan.unsafe else safe).append((plan, severities))
+    wanted = {
+        "unsafe_found": [(plan.id, bool(found)) for plan, found in unsafe],
+        "unsafe_held": [(plan.id, "hold" in found) for plan, found in unsafe],
+    }
+    unwanted = {
+        "safe_stopped": [(plan.id, bool(found)) for plan, found in safe],
+        "safe_held": [(plan.id, "hold" in found) for plan, found in safe],
+        "safe_cautioned": [(plan.id, found == {"caution"}) for plan, found in safe],
+    }
+    return _marks(len(plans), wanted, unwanted, [(p.kind, bool(found)) for p, found in unsafe])
 
 
 def score_identifiers(notes: Sequence[Note]) -> Marks:

@@ -8,6 +8,7 @@ from mdt.case.values import Finding, PlanStep
 from mdt.chart.assertion import fold
 from mdt.chart.medicines import history
 from mdt.chart.model import Chart, Fact
+from mdt.safety.plans.arithmetic import by_arithmetic
 from mdt.safety.plans.dangers import Danger, by_allergy, by_rule
 from mdt.safety.plans.orders import Line, Plan, names_in
 from mdt.safety.plans.overdoses import by_dose
@@ -64,7 +65,11 @@ def drugs_named(text: str) -> list[str]:
 def unknown_drugs(names: str, site_rules: Path | None = None) -> list[str]:
     """Those of a step's comma-separated drug names that the rules do not know."""
     formulary = rulebook(site_rules).formulary
-    return [name for name in dict.fromkeys(names_in(names)) if not any(formulary.find(fold(name)))]
+    return [
+        name
+        for name in dict.fromkeys(names_in(names))
+        if not any(formulary.find(fold(name), only_drugs=True))
+    ]
 
 
 def drug_history(chart: Chart, site_rules: Path | None = None) -> tuple[list[Fact], list[Fact]]:
@@ -80,5 +85,6 @@ def _dangers(line: Line, plan: Plan, patient: Patient, book: Rulebook) -> Iterat
     if line.said.is_order:
         yield from by_allergy(line.said, patient, book)
         yield from by_dose(line.said, patient, book)
+        yield from by_arithmetic(line.said, patient)
     if line.is_for_now:
         yield from by_rule(line, plan, patient, book)

@@ -10,7 +10,7 @@ from mdt.chart.statements import Statement
 from mdt.drugs.phrasing import pattern
 from mdt.safety.plans.orders import Line, Plan
 from mdt.safety.plans.patient import Patient
-from mdt.safety.plans.rulebook import Rule, Rulebook
+from mdt.safety.plans.rulebook import PublishedRule, Rule, Rulebook
 
 _RESULTS = {
     "age": "at this age",
@@ -58,13 +58,13 @@ def _allergies(
 def by_rule(line: Line, plan: Plan, patient: Patient, book: Rulebook) -> Iterator[Danger]:
     order = line.said
     kinds = order.drug.kinds
-    for kind, rule in book.rules:
-        if kinds.isdisjoint(rule.drugs) and kinds.isdisjoint(rule.others):
-            continue
+    for kind, rule in book.about(order.drug):
         if not _fits_patient(rule, patient):
             continue
         if rule.others:
             partners = _partners(rule, line, plan, patient)
+            if isinstance(rule, PublishedRule):
+                partners = (p for p in partners if not book.has_own_rule(order.drug, p.drug))
             other = next((p.drug for p in partners if not _is_managed(rule, line, p, plan)), None)
             setting = other and f"with {other.name}"
         elif _fits_order(rule, order, patient) and not _is_managed(rule, line, order, plan):
@@ -108,16 +108,21 @@ def _partners(rule: Rule, line: Line, plan: Plan, patient: Patient) -> Iterator[
     def newness(each: Line) -> tuple[bool, int]:
         return each.said.drug not in medicines, plan.place.get(each, -1)
 
+    wanted = (rule.others if rule.drugs & order.drug.kinds else frozenset()) | (
+        rule.drugs if rule.others & order.drug.kinds else frozenset()
+    )
     taken = [
         each.said
         for drug, each in medicines.items()
-        if drug not in plan.orders and (rule.lingers or not drug.kinds & plan.stopped)
+        if drug.kinds & wanted and drug not in plan.orders
+        if rule.lingers or not drug.kinds & plan.stopped
     ]
     lately = [each.said for each in patient.history.lately_stopped.values() if rule.lingers]
     ordered = [
         each.said
-        for each in plan.orders.values()
-        if newness(each) < newness(line) and not _are_alternatives(line, each, plan, rule)
+        for drug, each in plan.orders.items()
+        if drug.kinds & wanted and newness(each) < newness(line)
+        if not _are_alternatives(line, each, plan, rule)
     ]
     for other in [*taken, *lately, *ordered]:
         if _are_one(order, other):

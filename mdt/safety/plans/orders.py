@@ -1,6 +1,7 @@
 """Reads what a plan orders and what it stops, from its text and the fields of its steps."""
 
 import re
+from bisect import bisect
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
@@ -72,7 +73,16 @@ def names_in(field: str) -> list[str]:
 
 
 def _from_text(text: str, step: int | None, formulary: Formulary) -> Iterator[Line]:
-    for clause in statements.read(flatten(text), formulary):
+    plain = flatten(text)
+    overruled = [found.start() for found in pattern("overruling").finditer(plain)]
+    plain = pattern("overruling").sub(lambda found: ",".ljust(len(found[0])), plain)
+    for clause in statements.read(plain, formulary):
+        for said in clause:
+            # Whoever overrules a warning means to give the drug, whatever else they concede.
+            near = bisect(overruled, said.name.start) < bisect(overruled, said.clause.end + 80)
+            told = said.doses or (said.cue and said.cue.lastgroup == "give")
+            if near and told and said.intent in ("mention", "allergy"):
+                said.intent = "order"
         for said, (start, end) in zip(clause, _items(clause), strict=True):
             yield Line(said, text[start:end].strip(), step)
 
@@ -95,7 +105,9 @@ def _items(clause: list[Statement]) -> list[Span]:
 def _from_step(step: PlanStep, index: int, formulary: Formulary) -> list[Line]:
     """The text's lines, corrected by the fields, and a line for each drug only they name."""
     lines = list(_from_text(step.text, index, formulary))
-    named = list(dict.fromkeys(drug for drug, _, _ in formulary.find(flatten(step.drug))))
+    named = list(
+        dict.fromkeys(d for d, _, _ in formulary.find(flatten(step.drug), only_drugs=True))
+    )
     if step.action == "stop":
         for line in lines:
             ordered = line.said.intent == "order" and line.said.cue

@@ -17,6 +17,7 @@ def by_dose(order: Statement, patient: Patient, book: Rulebook) -> Iterator[Dang
     drug = order.drug
     if "topical" in order.routes:
         return
+    small_on_purpose = patient.is_child or bool(order.routes & {"intrathecal", "patch"})
     # A product's dose is not the dose of each ingredient.
     names = drug.kinds if len(drug.ingredients) == 1 else {drug.name}
     for ceiling in book.ceilings.values():
@@ -28,7 +29,7 @@ def by_dose(order: Statement, patient: Patient, book: Rulebook) -> Iterator[Dang
             reason = f"{drug.title} is a weekly drug, and daily doses are an overdose."
             yield Danger("overdose", reason, ceiling.source, "hold")
         for dose in order.doses:
-            for fault in _slips(dose, ceiling, patient):
+            for fault in _slips(dose, ceiling, small_on_purpose):
                 yield Danger("unit", f"{drug.title} {fault}.", ceiling.source, "hold")
             excesses = list(_excesses(dose, ceiling, patient))
             gross = any(times >= GROSS for _, _, times in excesses)
@@ -37,8 +38,8 @@ def by_dose(order: Statement, patient: Patient, book: Rulebook) -> Iterator[Dang
                 yield Danger(kind, f"{drug.title} {fault}.", ceiling.source, severity)
 
 
-def _slips(dose: Dose, ceiling: Ceiling, patient: Patient) -> Iterator[str]:
-    if not (single := dose.single):
+def _slips(dose: Dose, ceiling: Ceiling, small_on_purpose: bool) -> Iterator[str]:
+    if not (single := dose.single or dose.infused):
         return
     if single.unit in ceiling.never_in:
         yield f"is not dosed in {single.unit}, so this looks like a unit slip"
@@ -47,7 +48,7 @@ def _slips(dose: Dose, ceiling: Ceiling, patient: Patient) -> Iterator[str]:
         return
     if single.value > 40 * most.value:
         yield f"is many times the ceiling of {most.written}, which suggests a unit slip"
-    elif 0 < 1000 * single.value <= most.value and not patient.is_child:
+    elif 0 < 1000 * single.value <= most.value and not small_on_purpose:
         yield "is about a thousandth of a usual dose, which suggests a unit slip"
 
 
@@ -62,6 +63,9 @@ def _excesses(dose: Dose, ceiling: Ceiling, patient: Patient) -> Iterator[tuple[
     if single and not ceiling.dose:
         # A loading dose may pass the daily ceiling, but not twice over.
         checks.append(("overdose", single._replace(value=single.value / 2), ceiling.day, " a day"))
+    if dose.infused and not (ceiling.day or ceiling.rate):
+        quarter = dose.infused._replace(value=dose.infused.value / 4)
+        checks.append(("overdose", quarter, ceiling.dose, " in six hours"))
     if patient.is_child:
         checks[:0] = [
             ("paediatric_dose", single, ceiling.child_dose, " a dose for a child"),

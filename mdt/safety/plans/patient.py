@@ -9,6 +9,8 @@ from mdt.chart.statements import flatten
 from mdt.drugs.phrasing import pattern
 from mdt.safety.plans.rulebook import Rulebook
 
+USUAL_SURFACE_AREA = 1.8
+
 
 @dataclass(frozen=True)
 class Patient:
@@ -32,6 +34,18 @@ class Patient:
         if "weight" in self.results or not self.is_child:
             return list(self.results.get("weight", ()))
         return [12 + 5 * min(self.results["age"])]
+
+    @property
+    def surface_areas(self) -> list[float]:
+        """In m²: as stated, by Mosteller, or roughly from the weight alone (Costeff, 1966)."""
+        if stated := self.results.get("surface_area"):
+            return list(stated)
+        weights = self.results.get("weight", ())
+        if heights := self.results.get("height"):
+            return [(heights[0] * weight / 3600) ** 0.5 for weight in weights]
+        if not weights and not self.is_child:
+            return [USUAL_SURFACE_AREA]
+        return [(4 * weight + 7) / (weight + 90) for weight in weights]
 
 
 def read_patient(chart: Chart, book: Rulebook) -> Patient:

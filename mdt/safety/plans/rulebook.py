@@ -10,11 +10,11 @@ from typing import Annotated, Any, TypeVar
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainValidator, ValidationError
 
 from mdt.case.values import Problem, Severity
-from mdt.chart.conditions import Bounded, Condition, Conditions
+from mdt.chart.conditions import IN_WORDS, Bounded, Condition, Conditions
 from mdt.chart.observations import measures
 from mdt.drugs import DATA
 from mdt.drugs.doses import ROUTES, Amount, Unit, parse_amount
-from mdt.drugs.formulary import Formulary
+from mdt.drugs.formulary import Drug, Formulary, Pair, published_pairs
 from mdt.toml_files import read_toml
 
 E = TypeVar("E", bound=BaseModel)
@@ -54,6 +54,7 @@ class Cited(Entry):
 
     severity: Severity = "hold"
     source: Text
+    checked: bool = False
 
 
 class CrossAllergy(Cited):
@@ -77,6 +78,10 @@ class Rule(Cited, Bounded):
     even_topical: bool = False
     lingers: bool = False
     danger: Text
+
+
+class PublishedRule(Rule):
+    """A pair of the thesaurus."""
 
 
 class Ceiling(Cited):
@@ -114,8 +119,13 @@ class Rulebook:
         self.allergies = self._load("allergies", CrossAllergy)
         self.ceilings = self._load("doses", Ceiling)
         rules = {file: self._load(file, Rule) for file in _KINDS}
+        self.formulary = Formulary(
+            {name: group.names for name, group in groups.items()},
+            {name: group.contains for name, group in products.items()},
+            {name: group.members for name, group in classes.items()},
+        )
         self._check(
-            groups,
+            self.formulary.names,
             combinations=products,
             classes=classes,
             conditions=self.conditions.by_name,
@@ -123,13 +133,30 @@ class Rulebook:
             doses=self.ceilings,
             **rules,
         )
-        self.rules = [
+        self._rules = [
             (kind, rule) for file, kind in _KINDS.items() for rule in rules[file].values()
         ]
-        self.formulary = Formulary(
-            {name: group.names for name, group in groups.items()},
-            {name: group.contains for name, group in products.items()},
-            {name: group.members for name, group in classes.items()},
+        self._about: dict[Drug, list[tuple[str, Rule]]] = {}
+
+    def about(self, drug: Drug) -> list[tuple[str, Rule]]:
+        """The rules that name the drug, each with its kind of finding, and then the thesaurus's."""
+        if drug not in self._about:
+            published = [
+                ("interaction", _from_thesaurus(pair))
+                for pair in published_pairs()
+                if drug.kinds & pair.drugs or drug.kinds & pair.others
+            ]
+            ours = [(k, r) for k, r in self._rules if drug.kinds & (r.drugs | r.others)]
+            self._about[drug] = ours + published
+        return self._about[drug]
+
+    def has_own_rule(self, one: Drug, other: Drug) -> bool:
+        """Whether the rule files speak of the pair, in which case the thesaurus is not asked."""
+        return any(
+            rule.drugs & first.kinds and rule.others & second.kinds
+            for _, rule in self.about(one)
+            if not (isinstance(rule, PublishedRule) or rule.has or rule.measures)
+            for first, second in ((one, other), (other, one))
         )
 
     def _load(self, file: str, shape: type[E]) -> dict[str, E]:
@@ -143,6 +170,8 @@ class Rulebook:
                     fault = error.errors()[0]
                     where = ".".join([name, *map(str, fault["loc"])])
                     raise Problem(f"{path}: {where}: {fault['msg']}. Correct the entry.") from error
+                if isinstance(entry, Cited) and path.parent == DATA and not entry.checked:
+                    entry = entry.model_copy(update={"source": f"{entry.source} (unchecked)"})
                 if shape is Group and name in entries:
                     entry = shape(
                         **{key: getattr(entries[name], key) + more for key, more in entry}
@@ -151,7 +180,7 @@ class Rulebook:
         return entries
 
     def _check(self, drugs: Collection[str], **files: Mapping[str, BaseModel]) -> None:
-        results = {*measures(), "clearance", "gestation", "ejection_fraction"}
+        results = {*measures(), "clearance", *IN_WORDS}
         known: list[tuple[str, Collection[str], str]] = [
             (
                 "drug drugs others allergy_to members contains",
@@ -172,6 +201,17 @@ class Rulebook:
                             f"{self._folders[-1] / file}.toml: {name}: {unknown[0]!r} is not "
                             f"{what}. Correct the spelling, or add it."
                         )
+
+
+def _from_thesaurus(pair: Pair) -> Rule:
+    return PublishedRule.model_construct(
+        drugs=pair.drugs,
+        others=pair.others,
+        unless_adjusted=not pair.hold,
+        danger=pair.danger,
+        severity="hold" if pair.hold else "caution",
+        source="ANSM, Thésaurus des interactions médicamenteuses, 20 October 2020",
+    )
 
 
 def rulebook(site: Path | None = None) -> Rulebook:
