@@ -1,7 +1,8 @@
 """What every experiment of `mdt eval` shares: its options, and how it ends."""
 
 import inspect
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -10,15 +11,25 @@ import typer
 from mdt.cli.running import Json, command, console, report
 
 if TYPE_CHECKING:
-    from mdt.evaluation.harness.experiment import Experiment, Findings
+    from mdt.evaluation.harness.experiment import Experiment
     from mdt.evaluation.harness.outcomes import Result
 
-Ended = tuple["Findings", list["Result"]]
 File = Annotated[Path, typer.Argument(metavar="FILE", help="JSON Lines or CSV.")]
 Seed = Annotated[int, typer.Option(help="For ties and samples. A new one asks everything again.")]
 Out = Annotated[
     Path | None, typer.Option(help="The run's folder. [default: in MDT_DATA_DIR/evaluations]")
 ]
+
+
+@dataclass(frozen=True)
+class Ended:
+    """What an experiment prints. `outage` means that the endpoint gave nothing to go by."""
+
+    figures: dict[str, Any]
+    files: dict[str, Path]
+    lines: Iterable[str]
+    warnings: Iterable[str]
+    outage: bool
 
 
 def _shared(
@@ -33,7 +44,8 @@ def _shared(
         typer.Option(metavar="[MODEL=]IN/OUT", help="Of a million tokens. May be repeated."),
     ] = None,
     concurrency: Annotated[
-        int | None, typer.Option(min=1, max=256, help="Rows at a time. [default: 8, or 1 embedded]")
+        int | None,
+        typer.Option(min=1, max=256, help="Rows at a time. [default: 8; consults 64; 1 embedded]"),
     ] = None,
     seed: Seed = 0,
     out: Out = None,
@@ -59,7 +71,7 @@ def experiment(function: Callable[..., Awaitable[Ended]]) -> Callable[..., None]
             prices=read_prices(price or ()),
             **given,
         )
-        conclude(begun, *await function(begun, **options), as_json)
+        conclude(await function(begun, **options), as_json)
 
     shared = inspect.signature(_shared).parameters.values()
     parameters = [p.replace(kind=p.KEYWORD_ONLY) for p in [*own, *shared]]
@@ -69,20 +81,30 @@ def experiment(function: Callable[..., Awaitable[Ended]]) -> Callable[..., None]
     return command(run)
 
 
-def conclude(
-    begun: "Experiment", findings: "Findings", results: list["Result"], as_json: bool
-) -> None:
-    """The exit status is 1 when the endpoint was down, so that there is nothing to go by."""
+def scored(begun: "Experiment", results: list["Result"], reference: str | None = None) -> Ended:
+    """Scores the accuracy of each arm against the reference arm, and writes the files."""
     from mdt.evaluation import report as reporting
     from mdt.evaluation.report import words
 
-    files = {name: str(f) for name, f in reporting.write(begun.folder, findings, results).items()}
-    lines = [*words.for_the_terminal(findings), f"Report: {files['report']}"]
+    findings = begun.findings(results, reference)
+    return Ended(
+        figures=reporting.as_json(findings),
+        files=reporting.write(begun.folder, findings, results),
+        lines=words.for_the_terminal(findings),
+        warnings=reporting.warnings(findings),
+        outage=begun.gave_up or any(a.unfinished == a.failures == a.n for a in findings.arms),
+    )
+
+
+def conclude(ended: Ended, as_json: bool) -> None:
+    """Prints the findings, and exits with status 1 after an outage."""
+    files = {name: str(file) for name, file in ended.files.items()}
+    lines = [*ended.lines, f"Report: {files['report']}"]
     printable = ("".join(c if c.isprintable() else " " for c in line) for line in lines)
-    report(as_json, reporting.as_json(findings) | files, "\n".join(printable))
-    for warning in words.warnings(findings):
+    report(as_json, ended.figures | files, "\n".join(printable))
+    for warning in ended.warnings:
         typer.echo(f"mdt: {warning}", err=True)
-    if begun.gave_up or any(arm.unfinished == arm.failures == arm.n for arm in findings.arms):
+    if ended.outage:
         raise typer.Exit(1)
 
 

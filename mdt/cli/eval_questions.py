@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from mdt.cli.eval_options import Ended, chosen, experiment
+from mdt.cli.eval_options import Ended, chosen, experiment, scored
 
 if TYPE_CHECKING:
     from mdt.evaluation.datasets.questions import Question
@@ -162,4 +162,4 @@ async def _run(
     limits = {arm.method: arm.most_rounds for arm in arms if arm.most_rounds}
     begun.notes += [f"The limit on rounds for {name} was {n}." for name, n in limits.items()]
     results = await begun.on_each_model(lambda run: run_arms(run, arms, asked, errors))
-    return begun.findings(results, reference), results
+    return scored(begun, results, reference)

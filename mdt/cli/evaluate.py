@@ -4,14 +4,15 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from mdt.cli import eval_questions, eval_rules
-from mdt.cli.eval_options import Ended, File, Out, Seed, chosen, conclude, experiment
+from mdt.cli import eval_consults, eval_questions, eval_rules
+from mdt.cli.eval_options import Ended, File, Out, Seed, chosen, conclude, experiment, scored
 from mdt.cli.running import Json, command, console
 
 if TYPE_CHECKING:
     from mdt.evaluation.harness.experiment import Experiment
 
 app = typer.Typer(help="Measure the team, and the rules, on benchmarks.", no_args_is_help=True)
+app.add_typer(eval_consults.app)
 app.add_typer(eval_questions.app)
 app.add_typer(eval_rules.app)
 
@@ -42,8 +43,10 @@ async def workup(
         raise Problem("Only one variant has a budget. Add --variant budgeted.")
     arms = workup_arms(variants, budget or [2000], turns)
     patients = begun.sample(read_rows(begun.file, Patient))
-    results = await begun.on_each_model(lambda run: run_workups(run, arms, patients), examined=True)
-    return begun.findings(results, reference="no-budget"), results
+    results = await begun.on_each_model(
+        lambda run: run_workups(run, arms, patients), ["gatekeeper", "judge"]
+    )
+    return scored(begun, results, reference="no-budget")
 
 
 @app.command()
@@ -55,7 +58,7 @@ async def reviewer(begun: "Experiment") -> Ended:
 
     vignettes = begun.sample(read_rows(begun.file, Vignette))
     results = await begun.on_each_model(lambda run: run_reviewer(run, vignettes))
-    return begun.findings(results), results
+    return scored(begun, results)
 
 
 @app.command()
@@ -80,4 +83,4 @@ async def votes(
     begun = Experiment("votes", file, load_settings(), console(stderr=True), out, seed=seed)
     results = replay(read_rows(file, Vote), model or (), dataset, method, seed)
     best_alone = results[:2][-1].name
-    conclude(begun, begun.findings(results, best_alone), results, as_json)
+    conclude(scored(begun, results, best_alone), as_json)

@@ -87,7 +87,7 @@ class Bench:
         files = [*PROMPTS.iterdir(), *(site.rules.rglob("*.toml") if site.rules else ())]
         return digest(
             *(version("mdt-assistant"), prompts.version(), self.models_version),
-            *(self.terms("workup"), self.app.embedder.name),
+            *(self.terms("workup"), self.app.embedder.name, site.hospital),
             [file.read_bytes() for file in [*sorted(files), self.app.services.prices.path]],
         )
 

@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
+from typing import TypeVar
 
 from rich.console import Console
 
@@ -13,10 +14,12 @@ from mdt.evaluation.datasets.rows import T
 from mdt.evaluation.harness.bench import open_bench
 from mdt.evaluation.harness.journal import open_journal
 from mdt.evaluation.harness.outcomes import Result
-from mdt.evaluation.harness.run import Run
+from mdt.evaluation.harness.run import AT_ONCE, Run
 from mdt.evaluation.harness.site import each_model, isolated
 from mdt.evaluation.scoring.scores import Comparison, Prices, Score, compare, score
 from mdt.settings import Settings
+
+R = TypeVar("R")
 
 
 class Findings(Value):
@@ -64,23 +67,25 @@ class Experiment:
         return self.ordered(items)[: self.limit]
 
     async def on_each_model(
-        self, work: Callable[[Run], Awaitable[list[Result]]], examined: bool = False
-    ) -> list[Result]:
-        """`examined` is for work that needs the gatekeeper and the judge."""
+        self,
+        work: Callable[[Run], Awaitable[list[R]]],
+        examiners: Sequence[str] = (),
+        at_once: int = AT_ONCE,
+    ) -> list[R]:
+        """Does the work once for each model. `examiners` are the further roles that it needs."""
         names = list(dict.fromkeys(self.models))
-        models = each_model(isolated(self.site, self.folder), names, examined)
+        models = each_model(isolated(self.site, self.folder), names, examiners)
         results = []
         with open_journal(self.folder) as journal:
             self.console.print("If this is interrupted, the same command goes on from there.")
             for settings in models:
                 async with open_bench(settings) as bench:
                     self.console.print(f"Model: {bench.name}")
-                    run = Run(bench, journal, self.console, self.seed, self.concurrency)
+                    run = Run(bench, journal, self.console, self.seed, self.concurrency, at_once)
                     results += await work(run)
                     self.paid += run.paid
                     self.gave_up |= run.gave_up
-        if examined:
-            self.notes += [f"The {role} was {name}." for role, name in bench.examiners.items()]
+        self.notes += [f"The {role} was {bench.examiners[role]}." for role in examiners]
         return results
 
     def findings(self, results: Sequence[Result], reference: str | None = None) -> Findings:

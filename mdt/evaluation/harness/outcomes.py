@@ -9,6 +9,14 @@ from mdt.evaluation.scoring.statistics import Rate
 Agreement = Literal["at once", "after discussion", "split"]
 
 
+class Mark(Value):
+    """The judge's finding that a reply matches one numbered option of a rubric."""
+
+    option: str
+    quote: str
+    match: Literal["full", "partial"]
+
+
 class Outcome(Value):
     answer: str | None = None
     reasons: str = ""
@@ -26,6 +34,9 @@ class Outcome(Value):
     judged: int | None = None
     error_class: ErrorClass | None = None
     lesson: Lesson | None = None
+    replies: tuple[str, ...] = ()
+    """To an open question, and then to each of its follow-ups."""
+    marks: tuple[Mark, ...] = ()
 
 
 class Trial(Outcome):

@@ -37,6 +37,7 @@ class Run:
     console: Console
     seed: int = 0
     concurrency: int | None = None
+    usual_concurrency: int = AT_ONCE
     paid: Usage = field(default_factory=Usage)
     _shown: float = field(default_factory=time.monotonic)
     _outages: list[Abstention] = field(default_factory=list)
@@ -90,7 +91,7 @@ class Run:
     def _at_once(self) -> int:
         """An embedded model takes one call at a time, so more would only stand in its queue."""
         embedded = is_embedded(self.bench.app.choices.models.default.model)
-        return self.concurrency or (1 if embedded else AT_ONCE)
+        return self.concurrency or (1 if embedded else self.usual_concurrency)
 
     def _meter(self, content: str) -> Meter:
         scope = digest(self.bench.models_version, self.seed, content)

@@ -13,7 +13,7 @@ from mdt.settings.tables import Allowance
 
 # What makes a site's team its own. Any other setting, one added later included, has its default.
 OF_THE_TEAM = (
-    "model", "models", "context_tokens", "embedding", "seats", "rules",
+    "model", "models", "context_tokens", "embedding", "seats", "rules", "hospital",
     "prices", "currency", "visit_price",
     "openai_base_url", "openai_api_key", "openai_api_version",
     "azure_openai_endpoint", "azure_openai_api_key",
@@ -30,11 +30,13 @@ def isolated(site: Settings, folder: Path) -> Settings:
     return Settings.model_construct(**kept, data_dir=store, limits=unlimited)
 
 
-def each_model(settings: Settings, names: Sequence[str], examined: bool) -> list[Settings]:
+def each_model(
+    settings: Settings, names: Sequence[str], examining: Sequence[str]
+) -> list[Settings]:
     """One model takes every role in turn, but all face the same gatekeeper and judge."""
-    if not examined:
-        services = {role: own for role, own in settings.models.items() if role not in EXAMINERS}
-        settings = settings.model_copy(update={"models": services})
+    unused = set(EXAMINERS).difference(examining)
+    services = {role: own for role, own in settings.models.items() if role not in unused}
+    settings = settings.model_copy(update={"models": services})
     if not names:
         return [settings]
     if not all(map(str.strip, names)):
@@ -42,7 +44,7 @@ def each_model(settings: Settings, names: Sequence[str], examined: bool) -> list
     choices = Choices(settings)
     known = {own.model: own for own in [*choices.models.roles.values(), choices.models.default]}
     models = [known.get(n) or choices.models.default.model_copy(update={"model": n}) for n in names]
-    examiners = {r: _pinned(choices.models.roles.get(r, models[0])) for r in EXAMINERS if examined}
+    examiners = {r: _pinned(choices.models.roles.get(r, models[0])) for r in examining}
     return [
         settings.model_copy(update={"model": own.model, "models": examiners | {"default": own}})
         for own in models

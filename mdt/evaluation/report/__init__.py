@@ -1,7 +1,7 @@
 """What an experiment leaves behind: a row for each question, its figures, and one HTML page."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +14,7 @@ from mdt.evaluation.report import plots, words
 
 
 def as_json(findings: Findings) -> dict[str, Any]:
-    """The first arm's figures stand at the top, so that one method needs no digging."""
+    """All the findings, with the first arm's figures at the top level."""
     whole = findings.model_dump(mode="json")
     first: dict[str, Any] = whole["arms"][0]
     return {**first, **first["rates"], **whole}
@@ -23,27 +23,50 @@ def as_json(findings: Findings) -> dict[str, Any]:
 def write(folder: Path, findings: Findings, results: Sequence[Result]) -> dict[str, Path]:
     rows = (
         {"arm": result.name, "model": result.model, "id": row.id}
-        | row.model_dump(mode="json", exclude={"lesson"})
+        | row.model_dump(mode="json", exclude={"lesson", "replies", "marks"})
         for result in results
         for row in result.rows
     )
+    return save(folder, findings.experiment, page(findings), rows, as_json(findings))
+
+
+def page(findings: Findings) -> str:
+    return render(
+        "page.html",
+        **dict(findings),
+        findings=findings,
+        labels=words.labels(findings),
+        headlines=list(words.headlines(findings)),
+        warnings=list(warnings(findings)),
+    )
+
+
+def warnings(findings: Findings) -> Iterable[str]:
+    arms = findings.arms
+    return words.warnings(sum(arm.unfinished for arm in arms), [arm.model for arm in arms])
+
+
+def save(
+    folder: Path, experiment: str, page: str, rows: Iterable[object], figures: object
+) -> dict[str, Path]:
+    """Writes an experiment's three files, and returns each one's path by its name."""
     texts = {
-        ("report", "html"): page(findings),
+        ("report", "html"): page,
         ("rows", "jsonl"): "".join(f"{json.dumps(row)}\n" for row in rows),
-        ("figures", "json"): json.dumps(as_json(findings), indent=2),
+        ("figures", "json"): json.dumps(figures, indent=2),
     }
     files = {}
     try:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         for (name, suffix), text in texts.items():
-            files[name] = folder / f"{findings.experiment}-{name}.{suffix}"
+            files[name] = folder / f"{experiment}-{name}.{suffix}"
             files[name].write_text(text, "utf-8", errors="replace")
     except OSError as error:
         raise Problem(f"{folder} cannot hold results: {error.strerror}. Set --out.") from None
     return files
 
 
-def page(findings: Findings) -> str:
+def render(template: str, **shown: object) -> str:
     templates = Environment(
         loader=FileSystemLoader(Path(__file__).parent),
         autoescape=True,
@@ -51,7 +74,6 @@ def page(findings: Findings) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.filters |= {"percent": words.percent, "points": words.points, "amount": words.amount}
-    return templates.get_template("page.html").render(
-        **dict(findings), findings=findings, labels=words.labels(findings), words=words, plots=plots
-    )
+    for show in (words.percent, words.points, words.amount, words.signed):
+        templates.filters[show.__name__] = show
+    return templates.get_template(template).render(**shown, words=words, plots=plots)

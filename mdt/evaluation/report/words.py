@@ -1,6 +1,6 @@
 """Findings in words, for the page and for the terminal."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from mdt.evaluation.harness.experiment import Findings
 from mdt.evaluation.scoring.scores import Comparison, Score
@@ -26,6 +26,10 @@ def percent(share: float) -> str:
 
 def points(difference: float) -> str:
     return f"{round(difference * 100, 1) or 0:+.1f}".replace("-", "−").replace("+0.0", "0.0")
+
+
+def signed(difference: float) -> str:
+    return f"{round(difference, 2) or 0:+.2f}".replace("-", "−").replace("+0.00", "0.00")
 
 
 def amount(number: float) -> str:
@@ -68,13 +72,13 @@ def headlines(findings: Findings) -> Iterator[str]:
         yield f"{arm.name} got {arm.correct:,} of {arm.n:,} right: {_accuracy(arm)}."
 
 
-def warnings(findings: Findings) -> Iterator[str]:
-    if unfinished := sum(arm.unfinished for arm in findings.arms):
+def warnings(unfinished: int, models: Iterable[str]) -> Iterator[str]:
+    if unfinished:
         yield (
             f"Unfinished: the endpoint failed on {unfinished:,} of the rows, so these figures are "
             "too low. Run the same command again, and only those rows are asked."
         )
-    if any(is_toy(arm.model) for arm in findings.arms):
+    if any(map(is_toy, models)):
         yield (
             "A demonstration model is at chance on medicine. "
             "These figures test the machinery and say nothing about the methods."

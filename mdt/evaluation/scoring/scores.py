@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from statistics import fmean
 
 from mdt.case.values import Usage, Value
-from mdt.evaluation.harness.outcomes import Result, Row
+from mdt.evaluation.harness.outcomes import Result
 from mdt.evaluation.scoring import statistics as s
 
 Prices = Mapping[str, tuple[float, float]]
@@ -90,7 +90,7 @@ def score(result: Result, prices: Prices) -> Score:
         unanimous_at_once=accuracy_when("at once"),
         split=accuracy_when("split"),
         **dict(use),
-        cost=_cost(rows, prices) if use.tokens else None,
+        cost=cost([row.use for row in rows], prices) if use.tokens else None,
         seconds=fmean(row.seconds for row in rows),
         rounds=fmean(rounds) if rounds else None,
         spent=s.mean(spent) if spent else None,
@@ -102,10 +102,10 @@ def score(result: Result, prices: Prices) -> Score:
     )
 
 
-def _cost(rows: Sequence[Row], prices: Prices) -> float | None:
-    """Unknown unless every model that was used has a price."""
+def cost(uses: Sequence[Mapping[str, Usage]], prices: Prices) -> float | None:
+    """The total for each row's use by model, or None unless every one of them has a price."""
     total = 0.0
-    for model, use in (pair for row in rows for pair in row.use.items()):
+    for model, use in (pair for row in uses for pair in row.items()):
         if not (price := prices.get(model) or prices.get("")):
             return None
         total += use.prompt_tokens * price[0] + use.reply_tokens * price[1]
