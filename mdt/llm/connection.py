@@ -1,4 +1,4 @@
-"""Posting JSON to an endpoint: its address, signing in, proxies and retries."""
+"""Requests to an endpoint, through OpenAI's SDK: its address, signing in, proxies and retries."""
 
 import asyncio
 import json
@@ -6,12 +6,13 @@ import os
 import random
 import socket
 import ssl
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from contextlib import AsyncExitStack, suppress
 from typing import Any
 from urllib.request import getproxies
 
 import httpx2
+import openai
 
 from mdt.backoff import Backoff
 from mdt.case.values import Problem
@@ -24,7 +25,6 @@ CONNECT_TIMEOUT = 5
 BACKOFF = Backoff(first=0.5, longest=8)
 MAX_WAIT = 60
 """An endpoint that asks for a longer rest than this is left to the case's own later retry."""
-MAX_REPLY_BYTES = 20 * 1024 * 1024
 MAX_COMPLAINT = 10_000
 """How many characters of a refusal are searched for its cause."""
 
@@ -36,18 +36,27 @@ class Connection:
         self.names, self._retries = names, settings.retries
         key = _key(settings, names)
         azure = provider_name(settings) == "azure"
-        self._url = _base_url(settings, names, azure)
-        self._token = None
-        if settings.entra_id or (settings.entra_id is None and azure and not key):
-            self._token = _entra_id(self._url.host)
-        dated = "api-version" in self._url.params and azure
-        # Some servers want the header though they check no key.
-        self._headers = {"api-key": key} if dated else {"Authorization": f"Bearer {key or 'none'}"}
-        self._client = _client(self._url.host)
-        self._signing_in, self._alone = asyncio.Lock(), asyncio.Lock()
+        url = _base_url(settings, names, azure)
+        self._entra_id = settings.entra_id or (settings.entra_id is None and azure and not key)
+        token = _token_provider(url.host) if self._entra_id else None
+        key = key or "none"  # Left out, the SDK would send OpenAI's key to this endpoint.
+        shared: dict[str, Any] = {
+            "base_url": str(url.copy_with(query=None)),
+            "default_query": dict(url.params),
+            "timeout": openai.Timeout(None, connect=CONNECT_TIMEOUT),
+            "max_retries": 0,  # The SDK would retry an empty account, and no error inside a 200.
+            "http_client": _http_client(url.host),
+        }
+        self._client: openai.AsyncOpenAI
+        if azure and (version := url.params.get("api-version")):
+            shared |= {"azure_ad_token_provider": token} if token else {"api_key": key}
+            self._client = openai.AsyncAzureOpenAI(api_version=version, **shared)
+        else:
+            self._client = openai.AsyncOpenAI(api_key=token or key, **shared)
+        self._alone = asyncio.Lock()
 
     async def close(self) -> None:
-        await self._client.aclose()
+        await self._client.close()
 
     async def post(
         self, path: str, body: Mapping[str, object], sent: list[str] | None = None
@@ -57,7 +66,6 @@ class Connection:
         The caller sets the deadline. `sent` holds the model's name while a request is under way,
         and keeps it unless the request fails.
         """
-        url = self._url.copy_with(path=self._url.path.rstrip("/") + path)
         sent = [] if sent is None else sent
         crowded, attempt = False, 0
         while True:
@@ -66,7 +74,7 @@ class Connection:
                     if crowded:  # Requests that overflowed a shared context take turns.
                         await turn.enter_async_context(self._alone)
                     sent.append(str(body["model"]))
-                    return await self._send(url, body)
+                    return await self._send(path, body)
             except Failure as failure:
                 sent.pop()
                 crowded = crowded or failure.complaint is Complaint.SHARED_CONTEXT_FULL
@@ -79,38 +87,23 @@ class Connection:
             await asyncio.sleep(wait)
             attempt += 1
 
-    async def _send(self, url: httpx2.URL, body: Mapping[str, object]) -> dict[str, Any]:
-        headers = {"Content-Type": "application/json", **await self._credentials()}
-        content, received = json.dumps(body, default=str), bytearray()
+    async def _send(self, path: str, body: Mapping[str, object]) -> dict[str, Any]:
         try:
-            async with self._client.stream("POST", url, content=content, headers=headers) as reply:
-                async for chunk in reply.aiter_bytes():
-                    received += chunk
-                    if len(received) > MAX_REPLY_BYTES:
-                        raise Failure(faults.MALFORMED)
-        except Exception as error:  # A SOCKS proxy's errors are not the client's own kind.
+            reply = await self._client.post(path, body=body, cast_to=httpx2.Response)
+        except openai.APIStatusError as refusal:
+            reply = refusal.response
+        except Exception as error:  # A SOCKS proxy's errors are not the SDK's own kind.
             raise self._not_delivered(error) from None
-        status, text = reply.status_code, received.decode(errors="replace")
+        status, text = reply.status_code, reply.text
         if reply.is_success:
             data = _json_object(text)
             if not (error_inside := _error_inside(data)):
                 return data
             status, text = error_inside
         complaint = complaint_in(status, text[:MAX_COMPLAINT])
-        if self._token and complaint in (Complaint.BAD_KEY, Complaint.FORBIDDEN):
+        if self._entra_id and complaint in (Complaint.BAD_KEY, Complaint.FORBIDDEN):
             raise Failure(faults.TOKEN_REFUSED)
         raise self.names.failure(complaint, status, _retry_after(reply.headers))
-
-    async def _credentials(self) -> Mapping[str, str]:
-        if not self._token:
-            return self._headers
-        from azure.core.exceptions import AzureError
-
-        try:
-            async with self._signing_in:
-                return {"Authorization": f"Bearer {await asyncio.to_thread(self._token)}"}
-        except AzureError:
-            raise Failure(faults.NOT_SIGNED_IN, wait=float("inf")) from None  # It has retried.
 
     def _not_delivered(self, error: BaseException) -> Failure:
         cause: BaseException | None = error
@@ -137,8 +130,8 @@ def is_this_machine(host: str) -> bool:
     return False
 
 
-def _client(host: str) -> httpx2.AsyncClient:
-    """It follows no redirect, which would carry a case to an address that nobody chose."""
+def _http_client(host: str) -> httpx2.AsyncClient:
+    """Returns a client that follows no redirect, and takes no proxy to reach this machine."""
     limits = httpx2.Limits(max_connections=None, max_keepalive_connections=100)
     try:
         # Given a transport, the client takes no proxy from the environment.
@@ -146,7 +139,6 @@ def _client(host: str) -> httpx2.AsyncClient:
         return httpx2.AsyncClient(
             transport=httpx2.AsyncHTTPTransport(limits=limits) if direct else None,
             limits=limits,
-            timeout=httpx2.Timeout(None, connect=CONNECT_TIMEOUT),
         )
     except OSError:
         raise Problem("No certificates could be read from SSL_CERT_FILE. Check it.") from None
@@ -196,9 +188,10 @@ def _base_url(settings: ModelSettings, names: SettingNames, azure: bool) -> http
     return deployment.copy_set_param("api-version", version)
 
 
-def _entra_id(host: str) -> Callable[[], str]:
-    """Returns a function that gives a current token, and renews it when it is about to expire."""
+def _token_provider(host: str) -> Callable[[], Awaitable[str]]:
+    """Returns a function that gives an Entra ID token, renewed when it is about to expire."""
     try:
+        from azure.core.exceptions import AzureError
         from azure.identity import DefaultAzureCredential, get_bearer_token_provider
     except ImportError:
         raise Problem(
@@ -210,9 +203,17 @@ def _entra_id(host: str) -> Callable[[], str]:
         credential = DefaultAzureCredential()
     except ValueError:
         raise Problem("Entra ID cannot be used as it is set. Check the AZURE_ variables.") from None
-    return get_bearer_token_provider(
-        credential, f"https://cognitiveservices.azure.{cloud}/.default"
-    )
+    get = get_bearer_token_provider(credential, f"https://cognitiveservices.azure.{cloud}/.default")
+    signing_in = asyncio.Lock()
+
+    async def token() -> str:
+        try:
+            async with signing_in:
+                return await asyncio.to_thread(get)
+        except AzureError:
+            raise Failure(faults.NOT_SIGNED_IN, wait=float("inf")) from None  # It has retried.
+
+    return token
 
 
 def _json_object(text: str) -> dict[str, Any]:
