@@ -3,14 +3,15 @@
 import asyncio
 import secrets
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext, suppress
 from functools import partial
 from weakref import WeakValueDictionary
 
 from sqlalchemy import ColumnElement, delete, insert, select, update
 from sqlalchemy.ext.asyncio import AsyncConnection
 
-from mdt.case.events import Event
+from mdt.case.events import Alerted, Event
 from mdt.case.fold import fold
 from mdt.case.outcomes import lesson
 from mdt.case.state import Case
@@ -30,6 +31,9 @@ from mdt.store.watermark import WAYS_ON, Mark
 OPTIMISTIC_TRIES = 3
 """After so many are overtaken by another process, the next is made within the transaction."""
 
+DECIDING = ThreadPoolExecutor(thread_name_prefix="deciding")
+"""Threads of their own, so that a reply does not queue behind new cases that are being masked."""
+
 Decide = Callable[[Case], Sequence[Event]]
 
 
@@ -43,6 +47,8 @@ class Log:
         self._reader = Reader()
         self._told: dict[int, int] = {}
         self._deciding = WeakValueDictionary[int, asyncio.Lock]()
+        self._opening = asyncio.Lock()
+        """New cases queue apart, so that a burst of them does not hold up an alert's write."""
         self.claims = Claims(database)
         self.listeners: list[Callable[[int, bool], None]] = []
         """Told of each append: the case's id, and whether the team itself made it."""
@@ -50,7 +56,8 @@ class Log:
     async def open(self, events: Sequence[Event], key: str | None = None) -> Case:
         """Starts a case. With a key seen before, returns the case that it started."""
         events, bodies = zip(*map(serialised, events), strict=True)
-        async with self._database.write() as sql:
+        is_urgent = any(isinstance(event, Alerted) for event in events)
+        async with nullcontext() if is_urgent else self._opening, self._database.write() as sql:
             if earlier := await _seen(sql, key):
                 return await self._reader.load(sql, earlier)
             row = insert(t.cases).values(case_row(fold(0, events))).returning(t.cases.c.id)
@@ -104,7 +111,7 @@ class Log:
                 read = await self.load(case_id)
                 if key and await self.has_seen(key):
                     return read
-                events = await asyncio.to_thread(decide, read)
+                events = await asyncio.get_running_loop().run_in_executor(DECIDING, decide, read)
                 with suppress(_Conflict):
                     return await self.append(case_id, partial(_unchanged, read, events), key)
             return await self.append(case_id, decide, key)

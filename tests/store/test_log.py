@@ -154,3 +154,15 @@ async def test_a_lone_surrogate_is_stored_as_a_replacement_character(database):
     assert stored.log == (await log.load(case.id)).log
     assert (stored.opened.title, stored.deleted) == ("Cough \ufffd", {"\ufffd"})
     assert len(stored.log) == 2
+
+
+async def test_a_reply_is_not_stored_behind_a_burst_of_new_cases(database):
+    log, events = Log(database), opening()
+    await log.open(events)
+    burst = [asyncio.create_task(log.open(events)) for _ in range(20)]
+    await asyncio.sleep(0)
+    await log.append(1, numbered)
+    ahead = sum(task.done() for task in burst)
+    await asyncio.gather(*burst)
+
+    assert ahead < 10
