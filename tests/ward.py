@@ -104,6 +104,11 @@ class Thread:
         return self.replies[-1]
 
     @property
+    def label(self):
+        """How the panel stood on the last reply, with whatever follows on that line."""
+        return self.reply.text[FINAL.search(self.reply.text).start() :].partition("\n")[0]
+
+    @property
     def rounds(self):
         return int(re.search(r"after (\d+) ", self.status.text)[1])
 

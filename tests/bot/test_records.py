@@ -71,7 +71,7 @@ async def test_a_record_is_condensed_when_the_endpoint_says_that_it_is_too_long(
     ward.model.script["*"] = lambda asked: error(400, refusal) if len(asked.prompt) > 12_000 else {}
     thread = await ward.open_case(files=LONG)
 
-    assert thread.reply.text.startswith("Agreed")
+    assert thread.label.startswith("Agreed")
 
 
 async def test_an_image_reaches_a_model_only_where_the_site_has_turned_that_on(ward):

@@ -106,7 +106,7 @@ async def test_a_dangerous_item_is_withheld_whoever_says_it_and_whoever_approves
 async def test_a_dangerous_option_is_blocked_though_all_approve(ward):
     thread = await ward.open_case(ALLERGIC, options=OPTIONS)
 
-    assert thread.reply.text.startswith("Blocked")
+    assert thread.label.startswith("Blocked")
     assert "Rule check" in thread.by("Pharmacy")[0].text
 
 
@@ -268,7 +268,7 @@ async def test_the_reviewers_own_answer_is_not_credited_to_the_panel(slack):
     slack.model.script["Review"] = {"verdict": "amend", "recommendation": "Pulmonary embolism"}
     thread = await slack.open_case()
 
-    assert thread.reply.text.startswith("Agreed, and amended by the safety review")
+    assert thread.label.startswith("Agreed, and amended by the safety review")
     assert "The recommendation above is the reviewer's" in thread.reply.text
 
 

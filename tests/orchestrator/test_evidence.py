@@ -18,7 +18,7 @@ async def services(slack):
 def request(ward, tool, query):
     asking = {"requests": [{"tool": tool, "query": query}]}
     ward.model.script["Opinion"] = lambda asked: asking if asked.seat == "Pharmacy" else {}
-    ward.model.script["Summary"] = {"integration": "So the source says [S1]."}
+    ward.model.script["Decision"] = {"reasons": "So the source says [S1]."}
 
 
 async def test_code_does_the_sum_and_the_thread_shows_inputs_and_result(ward):
@@ -94,7 +94,7 @@ async def test_only_de_identified_terms_leave_the_hospital(slack, services):
 async def test_an_invented_citation_never_reaches_the_thread(slack, services):
     request(slack, "pubmed", "apixaban")
     invented = f"See PMID 99887766, NCT09988776, [S9], doi 10.1000/xyz99887 and PMID {PMID}."
-    slack.model.script |= {"Summary": {"integration": invented}, "Review": {"cautions": invented}}
+    slack.model.script |= {"Decision": {"reasons": invented}, "Review": {"cautions": invented}}
     thread = await slack.open_case(KIDNEYS)
 
     assert "9988" not in thread.text and "[S9]" not in thread.text
@@ -108,7 +108,7 @@ async def test_a_source_that_is_down_is_noted_and_the_case_goes_on(slack, servic
 
     assert "Not available: pubmed" in slack.model.prompts("Summary")[0]
     assert "PubMed" in thread.text
-    assert thread.reply.text.startswith("Agreed")
+    assert thread.label.startswith("Agreed")
 
 
 async def test_evidence_is_not_fetched_again_after_a_restart(slack, services):

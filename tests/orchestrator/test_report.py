@@ -17,7 +17,7 @@ async def test_experts_analyse_a_report_is_written_and_everyone_signs(ward):
     assert "The analysis of Chest." in ward.model.prompts("Analysis", seat="Therapeutics")[0]
     assert "The analysis of" not in ward.model.prompts("Analysis", seat="Renal")[0]
     assert ["I sign" in post.text for post in thread.by("Chest")] == [False, True]
-    assert thread.reply.text.startswith("Agreed")
+    assert thread.label.startswith("Agreed")
     assert "A. Amoxicillin" in thread.reply.text
     assert "7 of 7 experts signed" in thread.reply.text
 
@@ -35,7 +35,7 @@ async def test_an_objection_revises_the_report_five_times_at_most_and_then_stand
     reports = slack.model.prompts("Report")
     assert ["Mind the kidneys." in prompt for prompt in reports] == [False] + [True] * 4
     assert len(slack.model.asked("Analysis")) == 7
-    assert thread.reply.text.startswith("Majority")
+    assert thread.label.startswith("Majority")
     assert "Objection (Renal). Mind the kidneys." in thread.reply.text
 
 
@@ -56,7 +56,7 @@ async def test_a_clinicians_no_is_an_objection_like_any_other(ward):
     await thread.settle()
 
     assert "It ignores the rash" in ward.model.prompts("Report")[-1]
-    assert thread.reply.text.startswith("Majority")
+    assert thread.label.startswith("Majority")
     assert "It ignores the rash" in thread.reply.text
 
 

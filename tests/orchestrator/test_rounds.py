@@ -51,7 +51,7 @@ async def test_a_split_at_the_round_limit_is_no_consensus(ward):
     thread = await ward.open_case(options=OPTIONS)
 
     assert thread.rounds == 3
-    assert thread.reply.text.startswith("No consensus")
+    assert thread.label.startswith("No consensus")
     for position in ("A. Amoxicillin (Pharmacy)", "B. Doxycycline", "C. No antibiotic"):
         assert position in thread.reply.text
 
@@ -60,7 +60,7 @@ async def test_a_majority_is_not_called_agreement_and_shows_the_minority(slack):
     slack.model.script["Opinion"] = answering(pharmacy="B", rest="A")
     thread = await slack.open_case(options=OPTIONS)
 
-    assert thread.reply.text.startswith("Majority")
+    assert thread.label.startswith("Majority")
     assert "B. Doxycycline (Pharmacy). The reasons of Pharmacy." in thread.reply.text
 
 
@@ -98,7 +98,7 @@ async def test_the_lead_groups_wordings_but_code_counts(slack, positions, label)
     slack.model.script["Summary"] = {"positions": positions}
     thread = await slack.open_case()
 
-    assert thread.reply.text.startswith(label)
+    assert thread.label.startswith(label)
 
 
 async def test_an_abstainer_keeps_its_seat_so_the_rest_are_only_a_majority(ward):
@@ -106,7 +106,7 @@ async def test_an_abstainer_keeps_its_seat_so_the_rest_are_only_a_majority(ward)
     thread = await ward.open_case()
 
     assert "Abstained" in thread.by("Radiology")[0].text
-    assert thread.reply.text.startswith("Majority")
+    assert thread.label.startswith("Majority")
     assert "1 abstained" in thread.reply.text
 
 
@@ -121,7 +121,7 @@ async def test_with_too_few_opinions_there_is_no_recommendation_until_retry(ward
     ward.model.script.clear()
     await thread.press("Retry")
     await thread.settle()
-    assert thread.reply.text.startswith("Agreed")
+    assert thread.label.startswith("Agreed")
     assert len(ward.model.asked("Opinion", seat="Pharmacy")) == 1
 
 
@@ -145,7 +145,7 @@ async def test_a_site_changes_the_roster(slack):
 
 
 async def test_the_panel_asks_for_a_fact_that_would_change_its_answer(ward):
-    ward.model.script["Decision"] = {"ask": "What is the oxygen saturation?"}
+    ward.model.script["Summary"] = {"ask": "What is the oxygen saturation?"}
     thread = await ward.open_case()
 
     assert "Question for you\nWhat is the oxygen saturation?" in thread.by("Lead physician")[0].text

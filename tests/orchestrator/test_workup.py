@@ -35,7 +35,7 @@ async def test_the_panel_asks_orders_waits_and_diagnoses(ward):
 
     await ward.start()
     await answer(thread, "White count 17, and the film shows consolidation")
-    assert thread.reply.text.startswith("Agreed")
+    assert thread.label.startswith("Agreed")
     assert "Pneumonia 90%" in thread.reply.text
     assert not thread.by("Dr Checklist")
 
@@ -78,7 +78,7 @@ async def test_what_is_not_available_is_not_asked_for_twice_or_made_up(ward):
 
     assert thread.text.count("Please order") == 1
     assert "is not available" in ward.model.prompts("Differential")[-1]
-    assert thread.reply.text.startswith("Unsure")
+    assert thread.label.startswith("Unsure")
 
 
 async def test_at_its_turn_limit_the_panel_gives_its_differential_and_says_it_is_unsure(slack):
@@ -133,7 +133,7 @@ async def test_an_ensemble_pays_once_for_a_repeated_test_and_is_merged_at_the_en
 
     await answer(thread, "White count 17")
     assert slack.model.prompts("Decision")[0].count("<panel>") == 3
-    assert thread.reply.text.startswith("Agreed")
+    assert thread.label.startswith("Agreed")
 
 
 async def test_a_question_or_a_promise_does_not_end_the_wait_for_results(ward):
@@ -147,7 +147,7 @@ async def test_a_question_or_a_promise_does_not_end_the_wait_for_results(ward):
 
     await thread.press("Not available")
     await thread.settle()
-    assert thread.reply.text.startswith("Unsure")
+    assert thread.label.startswith("Unsure")
 
 
 async def test_a_clinician_can_tell_a_waiting_panel_to_go_on(slack):

@@ -143,7 +143,7 @@ class ModelStandIn:
                 plan = steps(advise="The plan of Decision.")
                 return {"answer": answer, "recommendation": "", "plan": plan, "ask": ""}
             case "Summary":
-                return {"conflict": ""}
+                return {"conflict": "", "ask": ""}
             case "Facts":
                 return {"emergency": ""}
             case "Experts":

@@ -119,7 +119,8 @@ def _said(
                 ("Integration", summary.integration),
                 ("❓ Question for you", summary.ask),
             )
-            return Card(byline="summary", sections=heads, buttons=vote)
+            asked = case.opened.by if summary.ask else None
+            return Card(byline="summary", sections=heads, buttons=vote, mention=asked)
         case o.Check(contradicted="yes") as check:
             return Card("A past lesson disagrees with the panel", sections(("", check.reasons)))
         case o.Analysis() as analysis:

@@ -52,7 +52,8 @@ _GO_ON = _words(
 )
 _ADD, _ASK = _words(r"(?:add|invite|bring in) "), _words(r"ask ")
 _AFTER_SEATS = _words(
-    rf"(?: (?:team|seat|please|pls|too|as well|in|on this|here|to {_THE_CASE}|to the (?:team|mdt)))*"
+    rf"(?: (?:team|seat|please|pls|too|as well|in|on this|here|to {_THE_CASE}"
+    r"|to the (?:team|mdt)))*"
     rf"(?:{_END}|\?| for (?:an? |their )?(?:opinion|view|input))"
 )
 _QUESTION = _words(
