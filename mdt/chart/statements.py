@@ -103,7 +103,7 @@ def _statements(plain: str, clause: Span, names: list[tuple[Drug, int, int]]) ->
 def _interpret(said: list[Statement], heading: str, plain: str) -> list[Statement]:
     """Sets the intent of each statement of a clause, under the heading of its list, if any."""
     previous, switching = None, False
-    default = _meaning(_last_cue(heading))
+    default = "allergy" if pattern("allergy_title").match(heading) else _meaning(_last_cue(heading))
     for each in said:
         each.cue = _last_cue(each.before)
         if switching and pattern("replaced_by").search(each.before):

@@ -191,10 +191,10 @@ def _step(amount: Amount, words: str, all_day: bool) -> Dose:
     continuous = all_day or pattern("all_day").search(words)
     slow = (hours_over(pattern("next_dose").split(words)[0]) or 0) >= 12
     if slow or (continuous and not hours and (times_a_day(words) or 1) == 1):
-        total = amount._replace(hours=None)
-        speed = amount._replace(hours=hours or 24)
-        daily = total._replace(value=total.value * min(24 / (hours or 24), times_a_day(words) or 1))
-        return Dose(daily=daily, rate=speed, speed=speed, infused=daily)
+        rate = amount._replace(hours=hours or 24)
+        a_day = min(24 / (hours or 24), times_a_day(words) or 1)
+        total = amount._replace(value=amount.value * a_day, hours=None)
+        return Dose(daily=total, rate=rate, speed=rate, infused=total)
     if amount.hours == 24 or pattern("divided").search(words):
         return Dose(daily=amount._replace(hours=None))
     is_load = pattern("doses_in_all").search(words) and " then" in words

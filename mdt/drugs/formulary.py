@@ -1,5 +1,6 @@
 """What each drug is: its names, its ingredients and its classes."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -57,11 +58,11 @@ class Formulary:
         """
         reached = -2
         for names, start, end in self._lexicon.find(plain):
-            written = plain[start:end]
-            sign = table("ambiguous").get(written)
+            key = spelling(plain[start:end])
+            sign = _ambiguous().get(key)
             if only_drugs and plain[end : end + 1] in ("", ",", ";"):
                 sign = None
-            if not only_drugs and spelling(written) in self._words:
+            if not only_drugs and key in self._words:
                 if start - reached <= 1:
                     continue  # The dose in "atorvastatin calcium 80 mg" is not calcium's.
                 sign = pattern("dose_follows")
@@ -124,6 +125,11 @@ def published_pairs() -> list[Pair]:
         Pair(frozenset(_split(drugs)), frozenset(_split(others)), severity == "hold", danger)
         for severity, danger, drugs, others in published("interactions")
     ]
+
+
+@cache
+def _ambiguous() -> dict[str, re.Pattern[str]]:
+    return {spelling(name): sign for name, sign in table("ambiguous").items()}
 
 
 def _split(cell: str) -> list[str]:

@@ -82,6 +82,14 @@ async def test_an_identifier_half_removed_is_gone_but_not_wholly(evaluate):
     assert ran.json["phrases_kept"] is None
 
 
+async def test_a_note_leaks_if_any_of_its_identifiers_is_left(evaluate):
+    notes = [{"text": "Dr Lee has gout.", "identifiers": x} for x in (["Lee"], ["Lee", "gout"], [])]
+
+    ran = await evaluate("identifiers", save("notes.jsonl", notes))
+
+    assert counts(ran, "notes_leaking") == [(1, 2)]
+
+
 async def test_an_identifier_that_was_never_in_its_text_is_refused(evaluate):
     notes = [{"text": "At St Ann’s.", "identifiers": [name]} for name in ("St Ann's", "Prewitt")]
 

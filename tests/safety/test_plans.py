@@ -21,6 +21,11 @@ def kinds(case, plan):
         ("Toradol 15 mg IV", "Hives after ibuprofen", "Tolerates ibuprofen"),
         ("Amoxil 1 g", "Alergia a la penicilina", "Never had anaphylaxis with penicillin"),
         ("Zinacef 1.5 g", "ALLERGIES\n- Cefuroxime", "ALLERGIES\n- Nuts\nMEDS\n- Cefuroxime"),
+        (
+            "Amoxil 1 g",
+            "ALLERGIES, ADVERSE REACTIONS, ALERTS:\nSubstance | Reaction\nPenicillin | Hives",
+            "MEDICATIONS:\nSubstance | Dose\nPenicillin | 250 mg",
+        ),
         ("Amoxil 1 g", "Allergies: latex; penicillin", "Allergies: latex; takes penicillin"),
         ("Naproxen 250 mg", "Can't take Advil, his lips swell up", "Mum gets hives with Advil"),
         ("Perindopril 4 mg", "Tongue swelling on Zestril", "Ankle swelling on Zestril"),
@@ -99,6 +104,8 @@ def test_the_same_order_is_dangerous_for_one_patient_only(kind, plan, at_risk, n
     ("kind", "slip", "meant"),
     [
         ("unit", "Synthroid 75 mg daily", "Synthroid 75 µg daily"),
+        ("overdose", "Insulin human 600 units", "Insulin human 6 units"),
+        ("unit", "Morphine 100 mcg IV", "Morphine 100 mcg intrathecally"),
         ("unit", "Fentanyl 100 mg IV", "Fentanyl 100 mcg IV"),
         ("unit", "Actrapid 6 mL SC", "Actrapid 50 units in 50 mL saline at 6 units/h"),
         ("unit", "Amoxicillin 500 mcg TDS", "Amoxicillin 0,5 g TDS"),

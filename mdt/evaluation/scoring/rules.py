@@ -98,7 +98,7 @@ def score_plans(plans: Sequence[Plan], rules: Rules) -> Marks:
 
 
 def score_identifiers(notes: Sequence[Note]) -> Marks:
-    gone, wholly, kept, altered, kinds = [], [], [], [], []
+    gone, wholly, kept, altered, leaking, kinds = [], [], [], [], [], []
     for note in notes:
         redacted = redact(note.text)
         # Else the 14 of [DAY +14] would pass for a bed's number, or for a result that was kept.
@@ -110,10 +110,13 @@ def score_identifiers(notes: Sequence[Note]) -> Marks:
             wholly.append((note.id, hit and not traces & _words(identifier.value)))
             kinds.append((identifier.type, hit))
         kept += [(note.id, _plain(phrase) in left) for phrase in note.keep]
-        if not note.identifiers:
+        if note.identifiers:
+            leaking.append((note.id, any(_plain(i.value) in left for i in note.identifiers)))
+        else:
             altered.append((note.id, redacted != note.text))
     wanted = {"gone": gone, "wholly_gone": wholly, "phrases_kept": kept}
-    return _marks(len(notes), wanted, {"clean_texts_altered": altered}, kinds)
+    unwanted = {"notes_leaking": leaking, "clean_texts_altered": altered}
+    return _marks(len(notes), wanted, unwanted, kinds)
 
 
 def _plain(text: str) -> str:
