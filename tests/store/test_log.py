@@ -29,7 +29,7 @@ from mdt.store.tables import metadata
 
 def opening(title="Cough"):
     terms = Choices(Settings()).terms(TERMINAL, "mdt")
-    return opening_events(operator(), Referral("A cough.", "Why?", (), title), terms)
+    return opening_events(operator(), Referral("A cough.", "Why?", (), title), terms)[:1]
 
 
 def numbered(case):
