@@ -22,7 +22,7 @@ from tests.standins.chat import WARD
 from tests.standins.loopback import free_port
 from tests.standins.model import ModelStandIn
 from tests.standins.slack_chat import SlackChat
-from tests.ward import FINAL, OPTIONS, PNEUMONIA, Ward
+from tests.ward import OPTIONS, PNEUMONIA, Ward
 
 CASES, CALL = 20, 2.5
 EMERGENCY = "Now BP 70/40 and unresponsive."
@@ -57,7 +57,7 @@ async def first_seen(ward: Ward) -> dict[str, dict[int, float]]:
                 shown = {"reply": key == "reply-1"}
                 if key == "status":
                     text = words(message["blocks"])
-                    shown["card"], shown["told"] = True, bool(FINAL.search(text))
+                    shown["card"], shown["told"] = True, "Recommendation" in text
                     shown["claimed"] = shown["told"] and NOT_YET_POSTED not in text
                     shown["linked"] = bool(values(message["blocks"], "link", "url"))
                 for what in filter(shown.get, shown):

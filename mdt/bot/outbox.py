@@ -43,8 +43,8 @@ class Contents:
     posts: Sequence[Post] = ()
     owner: Person | None = None
     """Who is told if a post cannot be sent."""
-    file: Callable[[str, bool], Awaitable[File]] | None = None
-    """Makes the file for a post that is sent as one. Its name must end `-<tag>.docx`."""
+    file: Callable[[Post, str], Awaitable[File]] | None = None
+    """Makes the file for a post with a `record`, given its tag. Its name ends `-<tag>.docx`."""
     version: int = 0
 
 
@@ -105,9 +105,10 @@ class Outbox:
             logger.warning("gave up on %s: %s", key, error)
 
 
-async def _record(case: Case, tag: str, full: bool) -> File:
+async def _record(case: Case, post: Post, tag: str) -> File:
     from mdt.bot.record import as_word
 
+    full = bool(post.record and post.record.full)
     return File(f"case-{tag}.docx", await asyncio.to_thread(as_word, case, full))
 
 
@@ -142,7 +143,7 @@ class _Thread:
     async def send(self, post: Post, folded: Iterable[str] = ()) -> None:
         assert post.card
         tag, make_file = self._tag(post.key), self.contents.file
-        what = await make_file(tag, post.record.full) if post.record and make_file else post.card
+        what = await make_file(post, tag) if post.record and make_file else post.card
         sending = Sent(post.key, "sending", time.time(), None, _edition(post), _marks(post))
         members = [Sent(key, "folded", sending.at, into=post.key) for key in folded]
         await self.save(sending, *members, urgent=post.urgent)
@@ -409,9 +410,16 @@ class _Delivery:
                     post.card.heading or post.card.title,
                     self.thread.link(post.key),
                 )
-                card = Card(sections=(about,), banners=banners, notice=post.card.notice)
-                key = f"warning-{_mark(banners)}-on-{post.key}"
-                yield Post(key, replace(card, mention=post.card.mention), Priority.EMERGENCY_REPLY)
+                card = Card(
+                    sections=(about,),
+                    banners=banners,
+                    warning=post.card.warning,
+                    notice=post.card.notice,
+                    mention=post.card.mention,
+                )
+                yield Post(
+                    f"warning-{_mark(banners)}-on-{post.key}", card, Priority.EMERGENCY_REPLY
+                )
 
     def _changes(self) -> list[_Job]:
         """Returns the edits and then the removals."""
@@ -517,6 +525,7 @@ def fold(posts: Sequence[Post]) -> Post:
     card = Card(
         sections=tuple(sections),
         banners=tuple(naming(*banner) for banner in banners.items()),
+        warning=any(card.warning for card in parts),
         footer=lines(dict.fromkeys(card.footer for card in parts if card.footer)),
         buttons=tuple(replace(b, label=naming(b.label, names)) for b, names in buttons.items()),
         notice=parts[0].notice,

@@ -12,6 +12,8 @@ BURST = 4
 FIRST_WAIT, LONGEST_WAIT = 0.5, 60
 STUCK_AFTER = 5
 """Failures in a row, after which the rest of a thread goes by."""
+DORMANT_AFTER = 240
+"""Failures in a row, about four hours of them, after which the channel may be gone for good."""
 
 Waiter = Callable[[], None]
 """Called when its owner should ask again."""
@@ -87,7 +89,8 @@ class Retries:
     def fail(self, call: Hashable, ahead: Iterable[Hashable], refused: bool) -> None:
         """Puts off the call. Those that were ahead of it are tried first, to keep their order."""
         self._failures[call] += 1
-        self.put_off(call, Backoff(FIRST_WAIT, LONGEST_WAIT).after(self._failures[call]))
+        longest = LONGEST_WAIT if self._failures[call] < DORMANT_AFTER else 15 * LONGEST_WAIT
+        self.put_off(call, Backoff(FIRST_WAIT, longest).after(self._failures[call]))
         for other in ahead:
             self._due[other] = min(self.due(other), self.due(call))
         if refused or self._failures[call] >= STUCK_AFTER:

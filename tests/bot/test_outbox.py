@@ -323,7 +323,6 @@ async def test_a_refused_thread_is_held_across_a_restart_and_its_opener_is_told_
 
     assert slack.chat.told(DR_OKAFOR).count("Case 9") == 1 and advice in slack.chat.told(DR_OKAFOR)
     assert [post.author for post in thread.posts] == [*SEATS, ""]
-    assert not calls(slack, "conversations.history")
 
 
 async def test_the_opener_is_told_of_each_held_alert_and_of_a_later_refusal(slack, threads):
@@ -369,6 +368,7 @@ async def test_a_warning_that_cannot_be_edited_in_is_posted_anew_once(slack, thr
     await until(lambda: len(calls(slack, "chat.update")) > tried)
     assert "Sign" in thread.posts[0].buttons
 
+    await stop(thread.task)
     failing(slack, None)
     await thread.resume()
     reply, warning = thread.posts

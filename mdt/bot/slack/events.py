@@ -2,11 +2,12 @@
 
 import asyncio
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 
 from mdt.bot.card import Card, note
+from mdt.bot.cards import reply_round
 from mdt.bot.channel import Unavailable, Undeliverable
 from mdt.bot.handlers import lookups, messages, outcomes
 from mdt.bot.handlers.context import BotContext
@@ -20,8 +21,8 @@ from mdt.bot.slack.blocks import blocks
 from mdt.bot.slack.client import Client, pages
 from mdt.bot.slack.inbound import files_of, is_ours, markup, read_message
 from mdt.bot.slack.interactions import whisper
-from mdt.case.events import OutcomeRecorded
-from mdt.case.state import Case
+from mdt.case.events import OutcomeRecorded, Reacted
+from mdt.case.state import Case, Reaction
 from mdt.case.values import Place, Problem
 from mdt.store.database import StoreUnavailable
 from mdt.store.log import CaseNotFound
@@ -105,44 +106,38 @@ class Events:
         replies = pages(self.client.conversations_replies, "messages", channel=channel, ts=root.ref)
         thread = {written["ts"]: written async for written in replies}
         for written in thread.values():
-            if is_ours(self.access.identity, written):
-                await self._read_reactions(case, written)
-            else:
-                await self._reply(channel, written)
+            await self._reply(channel, written)
+        await self._read_reactions(case, thread)
         for said in case.posted().values():
             # Facts also come from buttons and the terminal. Only Slack's own ids hold a full stop.
             if "." in said.message and said.message not in thread and root.ref in thread:
                 await messages.withdraw(self.bot, case_id, said.message)
 
-    async def _read_reactions(self, case: Case, post: Json) -> None:
-        """Counts the reactions on a reply whose verdicts their givers have never recorded.
-
-        Slack does not say when a reaction was made, so one that has counted before, and may since
-        have been retracted, is left alone.
-        """
-        place, ts = case.opened.place, post["ts"]
-        given = [
-            (emoji, user)
-            for reaction in post.get("reactions") or ()
-            if (emoji := reaction["name"].partition("::")[0]) in CORRECT | INCORRECT
-            for user in reaction.get("users") or ()
-        ]
-        if not given or not (reply := await outcomes.marked_reply(self.bot, place, ts)):
-            return
-        for emoji, user in given:
-            correct = emoji in CORRECT
-            verdicts = {
-                event.verdict
-                for event in case.log
-                if isinstance(event, OutcomeRecorded)
-                and (event.by.id, event.reply) == (user, reply[1])
-            }
-            if any(v == "unknown" or (v == "correct") == correct for v in verdicts):
-                continue
-            with suppress(Problem):
-                caller = await self.access.caller(user, place.channel, present=False)
-                key = f"slack reaction {user} {ts} {emoji}"
-                await outcomes.react(self.bot, caller, reply, emoji, correct, True, key)
+    async def _read_reactions(self, case: Case, thread: Mapping[str, Json]) -> None:
+        """Records the reactions on the replies that the case lacks, and drops those taken off."""
+        standing: list[Reaction] = []
+        read, unsure = set[int](), set[int]()
+        for row in (await self.bot.outbox.sent.of(case.id)).values():
+            if row.ref and (round := reply_round(case, row.key)):
+                given = thread.get(row.ref, {}).get("reactions") or []
+                standing += [
+                    Reaction(user, round, emoji, emoji in CORRECT)
+                    for each in given
+                    if (emoji := each["name"].partition("::")[0]) in CORRECT | INCORRECT
+                    for user in each["users"]
+                ]
+                # The post may have been deleted, and Slack may cut a long list of people short.
+                cut = any(each.get("count", 0) > len(each["users"]) for each in given)
+                (read if row.ref in thread and not cut else unsure).add(round)
+        taken_off = [r for r in case.reactions - {*standing} if r.reply in read - unsure]
+        new = [r for r in standing if r not in case.reactions and not _counted_before(case, r)]
+        for reaction in (*taken_off, *new):
+            user, round, emoji, correct = reaction
+            key = f"slack reaction {case.id} {len(case.log)} {user} {round} {emoji}"
+            with suppress(Problem):  # Saying why would be repeated at every start.
+                caller = await self.access.caller(user, case.opened.place.channel, present=False)
+                reply, added = (case.id, round), reaction in new
+                await outcomes.react(self.bot, caller, reply, emoji, correct, added, key)
 
     async def _reply(self, channel: str, written: Json, changed_at: float | None = None) -> bool:
         """Handles a message. Returns whether it is in a thread that is, or was, a case."""
@@ -240,6 +235,22 @@ class Events:
 
 def _place(channel: str) -> Place:
     return Place(platform=PLATFORM, channel=channel)
+
+
+def _counted_before(case: Case, reaction: Reaction) -> bool:
+    """Whether the reaction may be the one behind a mark that was stored without its emoji.
+
+    Version 0.1 stored marks so, and counting the reaction again would undo a retraction.
+    """
+    theirs = [
+        event
+        for event in case.log
+        if isinstance(event, OutcomeRecorded | Reacted)
+        and (event.by.id, event.reply) == (reaction.person, reaction.reply)
+    ]
+    marks = [event.verdict for event in theirs if isinstance(event, OutcomeRecorded)]
+    same = (mark == "unknown" or (mark == "correct") == reaction.correct for mark in marks)
+    return len(marks) == len(theirs) and any(same)
 
 
 def _own_part(written: Json) -> tuple[str, list[str]]:

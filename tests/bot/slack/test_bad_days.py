@@ -5,7 +5,8 @@ from datetime import UTC, datetime
 import aiohttp
 import pytest
 
-from mdt.case.values import Place
+from mdt.case.events import OutcomeRecorded, Retracted
+from mdt.case.values import Person, Place
 from mdt.operations.doctor.slack import checks
 from mdt.settings import Settings
 from mdt.store.database import StoreUnavailable
@@ -32,7 +33,7 @@ def alerts(thread):
 
 async def marks(thread):
     case = await thread.ward.app.log.load(thread.number)
-    return {who: outcome.verdict for who, outcome in case.outcomes.items()}
+    return {who: outcome.verdict for (who, _), outcome in case.outcomes.items()}
 
 
 # Refusals
@@ -85,6 +86,25 @@ async def test_the_doctor_notices_a_channel_where_the_bot_may_not_post(slack):
     settings = Settings(**slack.settings, channels={f"slack:{WARD}": {}})
 
     assert "may not post" in str([check async for check in checks(settings)][-1])
+
+
+async def test_the_opener_is_notified_of_the_reply_without_having_written(slack):
+    thread = await slack.open_case()
+
+    assert thread.reply in slack.chat.notified(DR_OKAFOR, WARD, thread.root)
+    assert not slack.chat.notified(DR_LIND, WARD, thread.root)
+
+
+async def test_an_overruled_reply_loses_its_sign_button_once_edits_work(slack):
+    thread = await slack.open_case()
+    slack.chat.api.fault = lambda method, _: "update_failed" if method == "chat.update" else None
+    await thread.press("Sign", decision="Overrule", note="It is heart failure.")
+    await until(lambda: "Overruled by Dr Okafor" in thread.posts[-1].text)
+    assert "Sign" in thread.reply.buttons
+
+    slack.chat.api.fault = lambda *_: None
+    await thread.settle()
+    assert "Sign" not in thread.reply.buttons
 
 
 async def test_an_edited_post_still_says_who_spoke(slack):
@@ -172,6 +192,31 @@ async def test_a_reaction_made_while_the_bot_was_down_counts_once(slack):
 
     assert await marks(thread) == {DR_OKAFOR.id: "correct"}
     assert len((await slack.app.log.load(thread.number)).log) == length
+
+
+async def test_a_reaction_changed_while_the_bot_was_down_changes_the_mark(slack):
+    thread = await slack.open_case()
+    await thread.react("✅")
+    await thread.react("✅", by=DR_LIND)
+    slack.chat.online = False
+    await thread.react("✅", added=False)
+    await thread.react("❌")
+    await thread.react("✅", by=DR_LIND, added=False)
+    await slack.start()
+
+    assert await marks(thread) == {DR_OKAFOR.id: "incorrect"}
+
+
+async def test_a_retracted_mark_that_was_stored_without_its_emoji_stays_retracted(slack):
+    thread = await slack.open_case()
+    by = Person(id=DR_OKAFOR.id, name=DR_OKAFOR.name)
+    stored = [OutcomeRecorded(by=by, reply=1, verdict="correct"), Retracted(by=by)]
+    await slack.app.log.append(thread.number, lambda _: stored)
+    slack.chat.online = False
+    await thread.react("✅")
+    await slack.start()
+
+    assert await marks(thread) == {}
 
 
 async def test_a_restart_does_not_bring_back_a_mark_that_was_changed(slack):
