@@ -71,7 +71,7 @@ async def busy_channel() -> list[tuple[str, str, str]]:
         api, model = ward.chat.api, ward.model
         api.posts_per_second, api.updates_per_second, api.trigger_seconds = 1, 50 / 60, 3
         prepare(model, {})
-        model.delay, began = CALL, time.monotonic()
+        model.delay, began, processor = CALL, time.monotonic(), time.process_time()
         watching = asyncio.create_task(first_seen(ward))
         for number in range(1, CASES + 1):
             extra = EMERGENCY if number == CASES else ""
@@ -90,6 +90,7 @@ async def busy_channel() -> list[tuple[str, str, str]]:
         return f"{max(0, *(later[number] - earlier[number] for number in later)):.0f} s"
 
     return [
+        ("The first review ends", f"{min(reviewed.values()) - began:.0f} s", ""),
         ("The last review ends", f"{max(reviewed.values()) - began:.0f} s", ""),
         ("The last card shows", f"{max(seen['card'].values()) - began:.0f} s", ""),
         ("The first reply shows", f"{min(seen['reply'].values()) - began:.0f} s", "30 s"),
@@ -103,6 +104,7 @@ async def busy_channel() -> list[tuple[str, str, str]]:
         ("A card links to its reply after it, at most", longest(seen["linked"], seen["reply"]), ""),
         ("A card claims a reply before it, at most", longest(seen["reply"], seen["claimed"]), ""),
         ("Every thread is complete", f"{complete:.0f} s", ""),
+        ("Processor time, with the stand-ins'", f"{time.process_time() - processor:.0f} s", ""),
         ("Messages posted", str(len(api.messages[WARD])), ""),
         ("Calls answered with 429", str(api.throttled), ""),
     ]

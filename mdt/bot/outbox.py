@@ -146,12 +146,13 @@ class _Thread:
         what = await make_file(post, tag) if post.record and make_file else post.card
         sending = Sent(post.key, "sending", time.time(), None, _edition(post), _marks(post))
         members = [Sent(key, "folded", sending.at, into=post.key) for key in folded]
-        await self.save(sending, *members, urgent=post.urgent)
+        urgent = post.priority <= Priority.EMERGENCY_REPLY
+        await self.save(sending, *members, urgent=urgent)
         began = time.monotonic()
         try:
             with self.outbox.sent.on_its_way(self.place):
                 ref = await self.channel.post(self.place, self.root, tag, what)
-                await self.save(replace(sending, state="sent", ref=ref), urgent=post.urgent)
+                await self.save(replace(sending, state="sent", ref=ref), urgent=urgent)
         except (Unavailable, Undeliverable) as error:
             if isinstance(error, Refused | Undeliverable) or error.retry_after:
                 await self.forget(post.key)  # It certainly did not arrive.

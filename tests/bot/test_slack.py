@@ -69,14 +69,16 @@ async def test_a_reply_that_could_not_be_checked_is_not_acknowledged(slack):
     await slack.chat.event(written | {"channel": WARD}, retry=1)
     await thread.settle()
     assert "1 reply not yet seen" in thread.status.text
-    assert thread.text.count("may be an emergency") == 1
+    alerts = [post.text for post in thread.posts if "may be an emergency" in post.text]
+    assert sum("unresponsive" in alert for alert in alerts) == 1
 
 
 async def test_a_429_is_waited_out(slack):
-    slack.chat.api.posts_per_second = 2
+    limits = [None, 429, 429]
+    slack.chat.api.fault = lambda m, _: limits.pop() if limits and m == "chat.postMessage" else None
     thread = await slack.open_case()
 
-    assert slack.chat.api.throttled
+    assert not limits
     assert len(thread.posts) == 6
     assert thread.replies
 
@@ -207,6 +209,7 @@ async def test_slacks_own_markup_and_pasted_tables_reach_the_panel_as_plain_text
         thread_ts=thread.root,
     )
     await slack.chat.event(written | {"channel": WARD})
+    await thread.say("@MDT reconsider")
     await thread.settle()
 
     assert "@colleague says Na <130 & " in slack.model.prompts("Opinion")[-1]
