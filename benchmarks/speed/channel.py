@@ -79,7 +79,11 @@ async def busy_channel() -> list[tuple[str, str, str]]:
         seen = await watching
         async with asyncio.timeout(600):
             await ward.app.showing.rest()
-        complete = time.monotonic() - began
+        complete, offset = time.monotonic() - began, time.monotonic() - time.time()
+        released = {}
+        for number in seen["reply"]:
+            log = (await ward.app.log.load(number)).log
+            released[number] = offset + max(x.at for x in log if x.kind == "released").timestamp()
 
     reviewed = {
         number: max(a.ended for a in model.asked("Review") if f"Visit {number}." in a.prompt)
@@ -90,8 +94,8 @@ async def busy_channel() -> list[tuple[str, str, str]]:
         return f"{max(0, *(later[number] - earlier[number] for number in later)):.0f} s"
 
     return [
-        ("The first review ends", f"{min(reviewed.values()) - began:.0f} s", ""),
-        ("The last review ends", f"{max(reviewed.values()) - began:.0f} s", ""),
+        ("The first reply is stored", f"{min(released.values()) - began:.0f} s", ""),
+        ("The last reply is stored", f"{max(released.values()) - began:.0f} s", ""),
         ("The last card shows", f"{max(seen['card'].values()) - began:.0f} s", ""),
         ("The first reply shows", f"{min(seen['reply'].values()) - began:.0f} s", "30 s"),
         ("The last reply shows", f"{max(seen['reply'].values()) - began:.0f} s", "90 s"),
@@ -100,7 +104,11 @@ async def busy_channel() -> list[tuple[str, str, str]]:
             f"{seen['reply'][CASES] - reviewed[CASES]:.1f} s",
             "15 s",
         ),
-        ("A card gives the result after its review, at most", longest(seen["told"], reviewed), ""),
+        (
+            "A card gives the result after it is stored, at most",
+            longest(seen["told"], released),
+            "",
+        ),
         ("A card links to its reply after it, at most", longest(seen["linked"], seen["reply"]), ""),
         ("A card claims a reply before it, at most", longest(seen["reply"], seen["claimed"]), ""),
         ("Every thread is complete", f"{complete:.0f} s", ""),

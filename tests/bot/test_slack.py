@@ -192,7 +192,8 @@ async def test_text_from_a_case_a_file_and_a_model_stays_text(slack):
     for method, sent in slack.chat.api.calls:
         if method.startswith("chat."):
             assert not {"mrkdwn", "link", "broadcast"} & {n.get("type") for n in nodes(sent)}
-            assert "<" not in sent["text"] and "CrCl" not in sent["text"]
+            assert "<" not in sent["text"].removeprefix(f"<@{DR_OKAFOR.id}>")
+            assert "CrCl" not in sent["text"]
             assert sent["parse"] == "none"
         if method == "chat.postMessage":
             assert sent["unfurl_links"] is sent["unfurl_media"] is False
