@@ -5,6 +5,7 @@
     python -m benchmarks.servers --ollama ollama/bin/ollama --llama-cpp llama/bin/llama-server
 
 The model is a toy (270 MB, from Hugging Face), so this tests the plumbing and not the medicine.
+`--layers 2` keeps only two of its thirty layers: it then writes nonsense, ten times as fast.
 The product is not told the servers' context. A relay records what each server was sent and how
 many tokens it read, and the model's own tokenizer says how many there were. The exit status is 1
 if a case gets no reply, if any answer was counted though its prompt was cut, or if a counted
@@ -16,6 +17,8 @@ import asyncio
 import json
 import os
 import random
+import re
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -39,7 +42,7 @@ TOY = "HuggingFaceTB/SmolLM2-135M-Instruct"
 CONTEXT = 4096
 CASE = "An adult has had a cough and a fever for three days. Which?\nA. Pneumonia\nB. Asthma"
 ALLERGY = "Allergy: penicillin (anaphylaxis)."
-MODEL = {"field_length": 60, "timeout": 1800, "options": {"temperature": 0}}
+MODEL = {"field_length": 30, "timeout": 1800, "options": {"temperature": 0}}
 
 
 def results(lines=130):
@@ -52,6 +55,23 @@ def results(lines=130):
         for n in range(lines)
     )
     return "\n".join([ALLERGY, "", "Results:", *rows])
+
+
+def first_layers(source, layers, folder):
+    """Copies the model's files to `folder`, with only its first layers listed in them."""
+    shutil.copytree(source, folder)
+    config = json.loads((source / "config.json").read_bytes())
+    (folder / "config.json").write_text(json.dumps(config | {"num_hidden_layers": layers}))
+    with (folder / "model.safetensors").open("r+b") as file:
+        size = int.from_bytes(file.read(8), "little")
+        kept = {
+            name: tensor
+            for name, tensor in json.loads(file.read(size)).items()
+            if all(int(layer) < layers for layer in re.findall(r"layers\.(\d+)", name))
+        }
+        file.seek(8)
+        file.write(json.dumps(kept, separators=(",", ":")).encode().ljust(size))
+    return folder
 
 
 @asynccontextmanager
@@ -134,9 +154,11 @@ async def consult(http, url, folder, attach, tokenizer):
     return [*row, f"{time.monotonic() - began:.0f}"], well
 
 
-async def main(programs):
+async def main(programs, layers):
     source = hub.cached(TOY, smollm.FILES) or hub.download(TOY, smollm.FILES)
-    weights = smollm.as_gguf(source, TOY.partition("/")[2])
+    with tempfile.TemporaryDirectory() as name:
+        files = first_layers(source, layers, Path(name, source.name))
+        weights = smollm.as_gguf(files, f"SmolLM2-135M-{layers}-layers")
     tokenizer = Tokenizer.from_file(str(source / "tokenizer.json")).compile()
     print(
         f"The record is {len(tokenizer.encode(results()).ids):,} tokens; the context {CONTEXT:,}."
@@ -151,7 +173,8 @@ async def main(programs):
                 async with serve(http, program, weights, Path(name)) as url:
                     for kind, attach in {"short": [], "over-long": [record]}.items():
                         row, well = await consult(http, url, Path(name, kind), attach, tokenizer)
-                        print("", serve.__name__, kind, *row, "", sep=" | ", flush=True)
+                        cells = " | ".join(map(str, [serve.__name__, kind, *row]))
+                        print(f"| {cells} |", flush=True)
                         all_well &= well
     return 0 if all_well else 1
 
@@ -160,8 +183,9 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--ollama", metavar="PROGRAM")
     parser.add_argument("--llama-cpp", metavar="PROGRAM")
+    parser.add_argument("--layers", type=int, choices=range(1, 31), default=30, metavar="N")
     given = parser.parse_args()
     chosen = {serve: p for serve, p in ((ollama, given.ollama), (llama_cpp, given.llama_cpp)) if p}
     if not chosen:
         parser.error("name at least one server's program")
-    sys.exit(asyncio.run(main(chosen)))
+    sys.exit(asyncio.run(main(chosen, given.layers)))
