@@ -5,10 +5,10 @@
     python -m benchmarks.servers --ollama ollama/bin/ollama --llama-cpp llama/bin/llama-server
 
 The model is a toy (270 MB, from Hugging Face), so this tests the plumbing and not the medicine.
-`--layers 2` keeps only two of its thirty layers: it then writes nonsense, ten times as fast.
+`--layers 2` keeps only two of its thirty layers: it then writes nonsense, much faster.
 The product is not told the servers' context. A relay records what each server was sent and how
 many tokens it read, and the model's own tokenizer says how many there were. The exit status is 1
-if a case gets no reply, if any answer was counted though its prompt was cut, or if a counted
+if a case fails, if any answer was counted though its prompt was cut, or if a counted
 opinion was given without the allergy on the record's first line.
 """
 
