@@ -6,8 +6,10 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
+from itertools import islice
 
 from mdt.case.values import Assertion
+from mdt.chart.readers import limits
 from mdt.chart.readers.document import Coded, Writer, joined, labelled
 from mdt.chart.readers.flow import Embedded, write_embedded, write_flow
 from mdt.chart.readers.markup import Element, html_pieces, tag
@@ -141,8 +143,11 @@ class _Document:
     def _text(self, text: Element) -> str:
         """An element's own text, or that of the narrative which it points to."""
         target = self.narrative.get(_value(text, "reference").removeprefix("#"))
-        own = joined(*text.itertext(), by=" ")
-        return own or ("" if target is None else joined(*target.itertext(), by=" ")[:500])
+        words = joined(*text.itertext(), by=" ")
+        if not words and target is not None:
+            words = joined(*islice(target.itertext(), 100), by=" ")
+        self.out.spend(limits.WORDED, len(words))
+        return words
 
     def _items(self, statement: Element, concern: str = "", when: str = "") -> Iterator[Item]:
         """`concern` is the status of the act that wraps an allergy or a problem."""

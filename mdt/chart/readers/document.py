@@ -116,6 +116,7 @@ class Writer:
     def attach(self, what: str, name: str, data: bytes) -> None:
         """Reads a file that is inside this one, or says why it was not read."""
         self.spend(limits.ATTACHMENTS)
+        self.spend(limits.UNPACKED, len(data))
         inner = Writer(self.read, self.depth + 1, self.spent)
         try:
             limits.DEPTH.check(inner.depth)

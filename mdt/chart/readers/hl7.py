@@ -314,6 +314,7 @@ class _Reader:
                 self.last.heading = Heading.STOPPED
                 self.last.coded = [replace(self.last.coded[0], assertion="past")]
         self.last.text = joined(self.last.text, words)
+        self.out.spend(limits.WORDED, len(self.last.text))
 
 
 def _specimen_name(text: str) -> str:

@@ -34,4 +34,6 @@ DEPTH = Limit(5, "levels of files inside files")
 # These take time whether or not they hold text.
 ELEMENTS = Limit(1_000_000, "elements of text and layout")
 CELLS = Limit(1_000_000, "cells")
-DRAWN = Limit(1_500_000, "drawing steps")
+DRAWN = Limit(3_000_000, "drawing steps")
+PAGE_DRAWN = Limit(250_000, "drawing steps on one page")
+WORDED = Limit(20_000_000, "characters once its references are followed")

@@ -13,7 +13,7 @@ from mdt.chart.readers.markup import read_html
 _HEADERS = re.compile(r"(?:From .*\n)?(?:[!-9;-~]+:.*\n(?:[ \t].*\n)*+)++")
 _BY_A_PROGRAM = re.compile(r"(?im)^(?:MIME-Version: ?1|Message-ID: ?<|Content-Type: ?\w+/)")
 _SIGNATURES = {"pkcs7-signature", "x-pkcs7-signature", "pgp-signature"}
-_HEADER_SIZE = limits.Limit(50_000, "characters in one header")
+_HEADER_SIZE = limits.Limit(4_000, "characters in one header")
 _LONG_HEADER = re.compile(rb"(?im)^(?:content-[a-z-]+|subject|date):.*+(?:\n[ \t].*+)*+")
 
 
@@ -25,6 +25,7 @@ def is_mail(text: str, suffix: str) -> bool:
 
 def read_mail(data: bytes, out: Writer) -> None:
     limits.ATTACHMENTS.check(data.count(b"\n--") // 20)
+    out.spend(limits.ELEMENTS, data.count(b"\n"))
     for header in _LONG_HEADER.finditer(data):
         _HEADER_SIZE.check(len(header[0]))
     _write_message(message_from_bytes(data, EmailMessage, policy=policy.default), out)

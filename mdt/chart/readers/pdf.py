@@ -18,6 +18,7 @@ from io import BytesIO
 from itertools import groupby, pairwise
 from threading import RLock
 from typing import Any, NamedTuple
+from urllib.parse import unquote
 
 import numpy as np
 import pypdfium2 as pdfium
@@ -25,6 +26,7 @@ import pypdfium2.raw as raw
 from PIL import Image, ImageDraw
 from pypdf import PdfReader, apply_configuration
 from pypdf.errors import LimitReachedError
+from pypdf.generic import IndirectObject, StreamObject
 
 from mdt.case.values import Problem
 from mdt.chart.readers import limits
@@ -37,7 +39,8 @@ from mdt.chart.readers.ocr import NO_OCR, ocr_installed, write_ocr
 _PDFIUM = RLock()
 """PDFium must not be called from two threads at once."""
 _PAINTING = re.compile(rb"(?<![A-Za-z/])(?:T[jJ]|re|[lc]|Do)(?![A-Za-z\d])")
-_DRAWS = re.compile(rb"/([^\s/<>\[\]()]{1,127})\s+Do\b")
+_DRAWS = re.compile(rb"(/[^\s/<>\[\]()%]{1,127})(?:\s|%[^\r\n]{0,200}+){1,200}+Do\b")
+_LEADS_AWAY = {"/P", "/Parent", "/Dest", "/A", "/AA", "/V", "/Metadata", "/PieceInfo"}
 _UNNAMED_FIELD = re.compile(r"(?i)(?:text|check|combo|list|radio|drop|group|field|undefined)[\w ]*")
 _ALL_PIXELS = limits.Limit(3_000_000_000, "pixels in its pictures")
 _PAGE_PIXELS = limits.Limit(2 * limits.PIXELS.most, "pixels on one page")
@@ -45,6 +48,8 @@ _PREVIEW_SIDE = 1100
 _CONTRAST = 12
 """The least difference, out of 255, between a word and its background if the word can be seen."""
 _CURVES_IN_A_DRAWING = 150
+_MAX_POINTS = 50_000
+"""Lines past this many points on a page are a drawing, such as an ECG, and are not traced."""
 # What the thread is told, by the pages that it holds for.
 _PICTURE = "A picture on {} was not read."
 _DRAWING = "A drawing on {} was not read."
@@ -114,6 +119,7 @@ class Drawing:
     pictures: list[Box] = field(default_factory=list)
     ticks: list[Box] = field(default_factory=list)
     curves: int = 0
+    points: int = 0
     order: dict[int, int] = field(default_factory=dict)
     """The place in the order of drawing of each text object, by its address."""
 
@@ -127,8 +133,7 @@ def read_pdf(data: bytes, out: Writer) -> None:
             reader = _checked(data, out)
             _write_pages(data, reader, out)
             for file in reader.attachment_list:
-                out.spend(limits.UNPACKED, len(content := file.content))
-                out.attach("A file attached to the PDF", file.name, content)
+                out.attach("A file attached to the PDF", file.name, file.content)
     except LimitReachedError:
         raise Problem("It is too large once unpacked. Attach only the pages that matter.") from None
 
@@ -142,41 +147,45 @@ def _checked(data: bytes, out: Writer) -> PdfReader:
     if _get(reader.root_object, "/NeedsRendering") == True:  # noqa: E712 (pypdf's own boolean)
         raise Problem("It is an XFA form, which only Adobe Reader shows. Print it to a new PDF.")
     out.spend(limits.PAGES, len(reader.pages))
-    fonts: set[int] = set()
+    counted: set[int] = set()
     for page in reader.pages:
+        _count_streams([_get(page, "/Resources"), _get(page, "/Annots")], counted, out)
         contents = page.get_contents()
         pending = [(b"" if contents is None else contents.get_data(), _get(page, "/Resources"))]
-        size = pixels = 0
+        size = pixels = steps = 0
         while pending:  # A drawing counts each time that it is used.
             stream, resources = pending.pop()
             limits.PAGE_SIZE.check(size := size + len(stream) + 50)
             out.spend(limits.UNPACKED, len(stream))
-            out.spend(limits.DRAWN, len(_PAINTING.findall(stream)))
-            for font in _get(resources, "/Font") or {}:
-                out.spend(limits.UNPACKED, _font_size(_get(resources, "/Font", font), fonts))
+            limits.PAGE_DRAWN.check(steps := steps + len(_PAINTING.findall(stream)))
             for name in _DRAWS.findall(stream):
-                drawn = _get(resources, "/XObject", "/" + name.decode("latin-1"))
+                drawn = _get(resources, "/XObject", unquote(name.replace(b"#", b"%")))
                 if _get(drawn, "/Subtype") == "/Form":
                     pending.append((drawn.get_data(), _get(drawn, "/Resources") or resources))
                 else:
                     area = int(_get(drawn, "/Width") or 0) * int(_get(drawn, "/Height") or 0)
                     limits.PIXELS.check(area)
                     _PAGE_PIXELS.check(pixels := pixels + area)
-                    out.spend(_ALL_PIXELS, area)
+        out.spend(limits.DRAWN, steps)
+        out.spend(_ALL_PIXELS, pixels)
     return reader
 
 
-def _font_size(font: Any, counted: set[int]) -> int:
-    """The unpacked size of a font's files, or 0 if they have been counted."""
-    inner = [kid.get_object() for kid in _get(font, "/DescendantFonts") or []]
-    streams = [_get(font, "/ToUnicode")] + [
-        _get(each, "/FontDescriptor", key)
-        for each in (font, *inner)
-        for key in ("/FontFile", "/FontFile2", "/FontFile3")
-    ]
-    new = [s for s in streams if hasattr(s, "get_data") and id(s) not in counted]
-    counted.update(map(id, new))
-    return sum(len(stream.get_data()) for stream in new)
+def _count_streams(pending: list[Any], counted: set[int], out: Writer) -> None:
+    """Counts the unpacked size of each font, pattern and drawing that these lead to, once."""
+    while pending:
+        node = pending.pop()
+        node = node.get_object() if isinstance(node, IndirectObject) else node
+        if isinstance(node, list):
+            if id(node) not in counted:
+                pending += node
+        elif isinstance(node, dict) and id(node) not in counted:
+            pending += [value for key, value in node.items() if key not in _LEADS_AWAY]
+            if isinstance(node, StreamObject) and node.get("/Subtype") != "/Image":
+                out.spend(limits.UNPACKED, len(node.get_data()))
+        else:
+            continue
+        counted.add(id(node))
 
 
 def _get(node: Any, *keys: str) -> Any:
@@ -380,9 +389,8 @@ class _Page:
             if kind in ("/Ink", "/Stamp", "/Line", "/PolyLine", "/Circle"):
                 self.gaps[_INK] = None
             if kind == "/FileAttachment" and (file := _get(note, "/FS", "/EF", "/F")) is not None:
-                self.out.spend(limits.UNPACKED, len(content := file.get_data()))
                 name = str(_get(note, "/FS", "/F"))
-                self.out.attach(f"A file attached to page {self.number}", name, content)
+                self.out.attach(f"A file attached to page {self.number}", name, file.get_data())
             elif text and kind not in ("/Link", "/Widget", "/Popup"):
                 self.out.write(styled([Run(text, struck=kind == "/StrikeOut")]))
 
@@ -409,12 +417,16 @@ def _trace(parent: Any, matrix: Any, drawing: Drawing, *, is_form: bool) -> None
 
 
 def _trace_path(path: Any, matrix: Any, drawing: Drawing) -> None:
+    drawing.points += (count := raw.FPDFPath_CountSegments(path))
+    if drawing.points > _MAX_POINTS:
+        drawing.curves += count
+        return
     filled, stroked = ctypes.c_int(), ctypes.c_int()
     raw.FPDFPath_GetDrawMode(path, filled, stroked)
     x, y = ctypes.c_float(), ctypes.c_float()
     shapes: list[list[Point]] = []
     curves = 0
-    for index in range(raw.FPDFPath_CountSegments(path)):
+    for index in range(count):
         segment = raw.FPDFPath_GetPathSegment(path, index)
         raw.FPDFPathSegment_GetPoint(segment, x, y)
         kind = raw.FPDFPathSegment_GetType(segment)

@@ -58,7 +58,7 @@ def _read(name: str, data: bytes, out: Writer) -> None:
     try:
         if data:
             _read_bytes(PurePath(name).suffix.lower(), data, out)
-    except (Problem, ImportError):
+    except (Problem, ImportError, MemoryError):
         raise
     except RecursionError:
         raise Problem("It is nested too deeply. Export it again, or paste its text.") from None

@@ -16,6 +16,7 @@ from mdt.chart.readers.document import Coded, joined
 
 Row = list[str]
 
+_MAX_COLUMNS = 500
 _HEADINGS = {
     "name": r"(?:lab(?:oratory)? )?(?:tests?|analyte|component|investigation|parameter|observation"
     r"|measure(?:ment)?|assay|examination|description|item|name|prueba|analyse)(?: name)?",
@@ -132,7 +133,9 @@ def table_entries(rows: list[Row]) -> dict[int, list[Found]]:
     found: dict[int, list[Found]] = {}
     header, section = None, ""
     for number, row in enumerate(rows):
-        if new := _header(row):
+        if len(row) > _MAX_COLUMNS:
+            header = None
+        elif new := _header(row):
             order = calendar.oldest_first({c: row[c] for c in new.dates}) if new.dates else []
             header = replace(new, dates=order)
             section = "" if number - 1 in found else section

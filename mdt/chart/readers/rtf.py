@@ -23,7 +23,7 @@ from mdt.chart.readers.markup import TOO_DEEP
 
 _TOKEN = re.compile(
     r"\\(?P<word>[a-zA-Z]{1,32})(?P<number>-?\d{1,10})? ?|(?P<hex>(?:\\'[0-9a-fA-F]{2})++)"
-    r"|\\(?P<symbol>.)|(?P<brace>[{}])|[\r\n]+|(?P<text>[^\\{}\r\n]+)",
+    r"|\\(?P<symbol>.)|(?P<brace>[{}])|(?P<text>[^\\{}]+)",
     re.DOTALL,
 )
 _CHARACTERS = {
@@ -84,7 +84,7 @@ class _FormField:
 
 def read_rtf(data: bytes, out: Writer) -> None:
     text = data.decode("latin-1")  # Each byte is decoded again, by its font's code page.
-    out.spend(limits.ELEMENTS, (text.count("\\") + text.count("{")) // 2)
+    out.spend(limits.ELEMENTS, text.count("\\") + text.count("{") + text.count("\n"))
     write_flow(out, _Parser(out).parse(text))
 
 
@@ -131,8 +131,8 @@ class _Parser:
                 self._control(token["symbol"], 1)
             elif token["hex"]:
                 self._bytes(bytes.fromhex(token["hex"].replace("\\'", "")))
-            elif token["text"]:
-                self._bytes(token["text"].encode("latin-1"))
+            elif data := token["text"].encode("latin-1").translate(None, b"\r\n"):
+                self._bytes(data)
         raise Problem("It is damaged or incomplete. Save it again, or paste its text.")
 
     def _open(self) -> None:

@@ -37,8 +37,7 @@ def write_table(out: Writer, rows: Iterable[Row], *, entries: bool = True) -> No
         out.gap("A table lists more than one patient. Check that the advice is for the right one.")
     found = table_entries(table) if entries else {}
     for number, row in enumerate(table):
-        while not row[-1]:
-            row = row[:-1]
+        row = row[: max(column for column, cell in enumerate(row) if cell) + 1]
         starts = [0, *accumulate(len(cell) + len(BAR) for cell in row)]
         coded = [
             replace(item, shown=slice(starts[first], starts[min(last + 1, len(row))] - len(BAR)))

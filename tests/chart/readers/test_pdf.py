@@ -36,7 +36,8 @@ def rewritten(data, change):
         ("103.5 703.5 13.5 0.7 re f", ""),
         (
             "",
-            "<</Subtype/StrikeOut/Rect[103 697 117 711]/QuadPoints[103 711 117 711 103 697 117 697]>>",
+            "<</Subtype/StrikeOut/Rect[103 697 117 711]"
+            "/QuadPoints[103 711 117 711 103 697 117 697]>>",
         ),
     ],
 )

@@ -303,18 +303,19 @@ class _Fields:
         """Whether the coded elements say too little, so that the narrative is needed."""
 
     def skip(self, *names: str) -> list[str]:
-        keys = [
-            key
-            for name in names
-            for key in self.resource
-            if key == name or (name.endswith("[x]") and v.is_choice(key, name[:-3]))
-        ]
+        """Counts these elements as used, and returns the keys of those that are present."""
+        keys = [key for name in names for key in v.keys(self.resource, name)]
         self.used.update(keys)
         return keys
 
     def take(self, *names: str) -> str:
+        """These elements in words. They then count as used."""
         keys = [key for key in self.skip(*names) if not key.endswith(_IDENTIFYING_TYPES)]
-        return joined(*map(self.words, each(self.resource, *keys)))
+        if not keys:
+            return ""
+        words = joined(*map(self.words, each(self.resource, *keys)))
+        self.reader.out.spend(limits.WORDED, len(words))
+        return words
 
     def state(self) -> str:
         """The statuses that are worth saying."""

@@ -26,25 +26,25 @@ _EVENTS |= {"NIGHT": "at night", "AC": "before meals", "PC": "after meals", "C":
 
 def each(node: Any, *paths: str) -> list[Any]:
     """Every value at these dotted paths. `value[x]` stands for that element in any type."""
-    found = []
-    for path in paths:
-        values = [node]
-        for key in path.split("."):
-            inner = [v for value in values if isinstance(value, dict) for v in _at(value, key)]
-            values = [item for v in inner for item in (v if isinstance(v, list) else [v])]
-        found += [value for value in values if value is not None and value != ""]
+    found: list[Any] = []
+    for path in paths if isinstance(node, dict) else ():
+        name, _, rest = path.partition(".")
+        if name in node or name.endswith("[x]"):
+            for key in keys(node, name):
+                for value in node[key] if isinstance(node[key], list) else [node[key]]:
+                    if rest:
+                        found += each(value, rest)
+                    elif value is not None and value != "":
+                        found.append(value)
     return found
 
 
-def _at(node: Json, key: str) -> list[Any]:
-    if not key.endswith("[x]"):
-        return [node.get(key)]
-    return [value for name, value in node.items() if is_choice(name, key[:-3])]
-
-
-def is_choice(key: str, name: str) -> bool:
-    """Whether the key is that name, alone or followed by a type."""
-    return key.startswith(name) and (key == name or bool(_TYPE.fullmatch(key, len(name))))
+def keys(node: Json, name: str) -> list[str]:
+    """The keys that an element has here: its name, or for `value[x]` its name and a type."""
+    if not name.endswith("[x]"):
+        return [name] if name in node else []
+    stem = name[:-3]
+    return [k for k in node if k.startswith(stem) and (k == stem or _TYPE.fullmatch(k, len(stem)))]
 
 
 def first(node: Any, *paths: str) -> Any:
