@@ -13,7 +13,7 @@ from PIL import Image
 
 from tests.chart.readers.files import pdf, rows_at, text_at
 
-# Each file is read in a new process, which has first read a small one, so that imports do not count.
+# Each file is read in a new process, after a small one, so that imports do not count.
 MEASURE = """
 import re, sys, time
 from pathlib import Path
@@ -70,9 +70,7 @@ def main():
     for kind in ("JPEG", "PNG"):
         taken, megabytes = cost(picture(10, kind), picture(8000, kind))
         share = megabytes / (8000 * 8000 * 4 / 2**20)
-        print(
-            f"64 megapixels as {kind}: {taken:.2f} s, {megabytes:.0f} MB, {share:.2f} decoded copies"
-        )
+        print(f"64 megapixels, {kind}: {taken:.2f} s, {megabytes:.0f} MB, {share:.2f} whole copies")
 
 
 if __name__ == "__main__":

@@ -64,7 +64,8 @@ def grid(rows: list[list[Cell]], out: Writer) -> Table:
     table: list[list[list[Piece]]] = []
     hanging: dict[int, Cell] = {}
     for cells in filter(None, rows):
-        above, row, waiting = table[-1] if table else [], [], cells[::-1]
+        above, waiting = table[-1] if table else [], cells[::-1]
+        row: list[list[Piece]] = []
         last_hanging = max(hanging, default=-1)
         while waiting or len(row) <= last_hanging:
             column = len(row)

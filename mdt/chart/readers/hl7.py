@@ -62,7 +62,7 @@ class _Segment:
     def repeats(self, field: int) -> list[list[str]]:
         """The components of each repetition of a field."""
         value = self.fields[field] if field < len(self.fields) else ""
-        _, component, repetition, *_ = self.separators
+        component, repetition = self.separators[1], self.separators[2]
         return [
             [self._unescaped(part) for part in repeat.split(component)]
             for repeat in value.split(repetition)

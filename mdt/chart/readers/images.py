@@ -4,7 +4,7 @@ import re
 from base64 import b64encode
 from collections.abc import Iterator
 from io import BytesIO
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from mdt.case.values import Problem
 from mdt.chart.readers import limits
@@ -77,8 +77,10 @@ def _scaled_down(image: "Image") -> "Image":
 
     # Converting a 16-bit radiograph directly would clip nearly all of it to white.
     is_deep = image.mode.startswith("I")
-    brightest = max(s.convert("I").getextrema()[1] for s in strips()) if is_deep else 255  # type: ignore[type-var]
-    scale = 255 / max(brightest, 255)  # type: ignore[operator, type-var]
+    levels: list[Any] = (
+        [strip.convert("I").getextrema()[1] for strip in strips()] if is_deep else []
+    )
+    scale = 255 / max([255, *levels])
     for number, strip in enumerate(strips()):
         if is_deep:
             strip = strip.convert("I").point(lambda level: level * scale)

@@ -19,11 +19,15 @@ _LONG_HEADER = re.compile(rb"(?im)^(?:content-[a-z-]+|subject|date):.*+(?:\n[ \t
 
 def is_mail(text: str, suffix: str) -> bool:
     """Whether it begins with a mail's headers. A typed memo's From and To are not enough."""
-    headers = _HEADERS.match(text[:100_000])
+    headers = _HEADERS.match(re.sub(r"\r\n?", "\n", text[:100_000]))
     return bool(headers and (suffix == ".eml" or _BY_A_PROGRAM.search(headers[0])))
 
 
 def read_mail(data: bytes, out: Writer) -> None:
+    if b"\n" not in data:
+        data = data.replace(b"\r", b"\n")
+    # With a space after it, the parser does not know the encoding's name and leaves the text raw.
+    data = re.sub(rb"(?im)^(content-transfer-encoding: ?[\w-]+)[ \t]+", rb"\1", data)
     limits.ATTACHMENTS.check(data.count(b"\n--") // 20)
     out.spend(limits.ELEMENTS, data.count(b"\n"))
     for header in _LONG_HEADER.finditer(data):

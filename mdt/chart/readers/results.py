@@ -8,11 +8,11 @@ import re
 from bisect import bisect
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from datetime import datetime
+from datetime import date, datetime, timedelta
 from functools import lru_cache
 from typing import NamedTuple
 
-from mdt.chart.readers.document import Coded, joined
+from mdt.chart.readers.document import Coded, Writer, joined
 
 Row = list[str]
 
@@ -38,7 +38,11 @@ _HEADINGS = {
 }
 _HEADING = re.compile("|".join(f"(?P<{role}>{words})" for role, words in _HEADINGS.items()))
 _STRUCK = re.compile(r"\[struck out: [^\]]*\]")
-_NUMBER = r"[-−]?(?:\d{1,9}(?:[.,]\d{1,20})?|\.\d{1,9})"
+_PLAIN = r"(?:\d{1,9}(?:[.,]\d{1,20})?|\.\d{1,9})(?:[eE][+-]\d\d)?"
+_GROUPED = r"[1-9]\d{0,2}(?:[,. '’]\d{3}){1,3}(?:[.,]\d{1,9})?"
+_NUMBER = rf"[-−]?(?:{_GROUPED}|{_PLAIN})"
+_TWO_WAYS = re.compile(r"[-−]?[1-9]\d{0,2}([.,])\d{3}")
+_FULL_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
 _FLAG = r"(?:[*!+↑↓-]{1,3}|\(?(?:HH?|LL?|[ANC]|(?i:high|low|critical|normal))\)?)"
 _UNIT = r"(?:[x×*] ?)?10[\^*eE]?[\d³⁶⁹¹²]+/\w+|%|°? ?[CF]|/\w+|[a-zA-Zµμ\[][^\s]{0,20}"
 _RESULT = re.compile(
@@ -53,6 +57,8 @@ _DATE = re.compile(
     rf"|\d\d?(?:st|nd|rd|th)?[ -]?{_MONTH}[ ,-]*(?:\d{{4}}|\d\d)|{_MONTH} \d\d?,? \d{{4}}"
     rf"|(?P<yearless>\d\d?/\d\d?|\d\d?[ -]{_MONTH}|{_MONTH} \d\d?))(?:[t ,;]+(?P<clock>{_CLOCK}))?"
 )
+_SERIAL = re.compile(r"[34]\d{4}")
+"""A date as Excel shows it once its format is lost."""
 _NOT_BLOOD = re.compile(
     r"(?i)\b(?:urin\w*|csf|cerebrospinal|fluid|ascit\w+|pleural|stool|fa?ec\w+|sweat|saliva"
     r"|sputum|dialysate|drain|tissue)\b"
@@ -78,19 +84,34 @@ class _Header:
     """The columns that are headed by a date."""
 
 
-class _Calendar:
-    """Reads a table's dates. Any one of them may show whether the day or the month is first."""
+class _Conventions:
+    """How a table writes dates and numbers. Any one cell may settle that for the rest."""
 
     def __init__(self, rows: list[Row]) -> None:
         self._orders = {True, False}
-        for row in rows:
-            for cell in row:
-                if numbers := re.match(r"(\d\d?)[-/.](\d\d?)[-/.]\d{2,4}\b", cell):
-                    self._orders -= {False} if int(numbers[1]) > 12 else set()
-                    self._orders -= {True} if int(numbers[2]) > 12 else set()
+        """Whether the day may come first, and whether it may not."""
+        self._marks: set[str] = set()
+        self.unclear: list[str] = []
+        """The results whose number could be either of two."""
+        for cell in (cell for row in rows for cell in row):
+            if numbers := re.match(r"(\d\d?)[-/.](\d\d?)[-/.]\d{2,4}\b", cell):
+                if int(numbers[1]) > 12:
+                    self._orders.discard(False)
+                if int(numbers[2]) > 12:
+                    self._orders.discard(True)
+            elif decimal := re.match(r"[<>]?\d+([.,])\d\d?(?![\d.,])", cell):
+                self._marks.add(decimal[1])
+
+    def number(self, written: str) -> float | None:
+        value = number(written, "".join(self._marks))
+        if value is None:
+            self.unclear.append(written)
+        return value
 
     def iso(self, text: str) -> str:
         """The time in ISO 8601, or nothing if it has no year or could be read two ways."""
+        if _SERIAL.fullmatch(text):
+            return (date(1899, 12, 30) + timedelta(days=int(text))).isoformat()
         found = _DATE.fullmatch(text)
         if not found or found["yearless"]:
             return ""
@@ -118,36 +139,41 @@ def _parsed(text: str, day_first: bool) -> datetime | None:
     year_first = bool(re.match(r"\d{4}", text))
     leap_year = datetime.fromisoformat("2000-01-01")
     try:
-        return parse(
+        moment: datetime = parse(
             text.replace(";", ""), default=leap_year, dayfirst=day_first and not year_first
         )
     except (ValueError, OverflowError):
         return None
+    return moment
 
 
-def table_entries(rows: list[Row]) -> dict[int, list[Found]]:
-    """The entries of each row that has any, by the row's index."""
-    if lists_several_patients(rows):
+def table_entries(rows: list[Row], out: Writer) -> dict[int, list[Found]]:
+    """The entries of each row that has any, by the row's index. What is in doubt goes to `out`."""
+    if _lists_several_patients(rows):
+        out.gap("A table lists more than one patient. Check that the advice is for the right one.")
         return {}
-    calendar = _Calendar(rows)
+    rows = [[c if c.isascii() else c.translate(_FULL_WIDTH) for c in row] for row in rows]
+    conventions = _Conventions(rows)
     found: dict[int, list[Found]] = {}
     header, section = None, ""
     for number, row in enumerate(rows):
         if len(row) > _MAX_COLUMNS:
             header = None
         elif new := _header(row):
-            order = calendar.oldest_first({c: row[c] for c in new.dates}) if new.dates else []
+            order = conventions.oldest_first({c: row[c] for c in new.dates}) if new.dates else []
             header = replace(new, dates=order)
             section = "" if number - 1 in found else section
         elif sum(map(bool, row)) == 1 and row[0]:
             section = row[0]  # Such as "Urine", which holds for the rows under it.
         elif header:
             row = row + [""] * (len(header.cells) - len(row))
-            found[number] = [*_results(header, row, section, calendar), *_others(header, row)]
+            found[number] = [*_results(header, row, section, conventions), *_others(header, row)]
+    if conventions.unclear:
+        out.gap(f"The comma in {conventions.unclear[0]} may mark decimals or thousands. Check it.")
     return found
 
 
-def lists_several_patients(rows: list[Row]) -> bool:
+def _lists_several_patients(rows: list[Row]) -> bool:
     for number, row in enumerate(rows[:10]):
         roles = [_role(cell) for cell in row]
         if "patient" in roles and len(row) > 2 and not any(c[:1].isdigit() for c in row):
@@ -163,11 +189,19 @@ def is_blood(specimen: str) -> bool:
     return not _NOT_BLOOD.search(specimen)
 
 
-def number(written: str) -> float | None:
-    """The value of a plain number. None for 1,234, which could be either of two."""
-    if not re.fullmatch(_NUMBER, written) or re.fullmatch(r"[1-9]\d{0,2},\d{3}", written):
+def number(written: str, decimal_mark: str = "") -> float | None:
+    """The value of a number. 1,234 has none unless the decimal mark is known."""
+    if not re.fullmatch(_NUMBER, written):
         return None
-    return float(written.replace(",", ".").replace("−", "-"))
+    if two_ways := _TWO_WAYS.fullmatch(written):
+        if two_ways[1] == "," and len(decimal_mark) != 1:
+            return None
+        mark = "," if decimal_mark == "," else "."
+    else:
+        marks = re.findall("[.,]", written)
+        mark = marks[-1] if marks and marks.count(marks[-1]) == 1 else ""
+    digits = "".join(c for c in written if c == mark or c not in ",. '’")
+    return float(digits.replace(",", ".").replace("−", "-"))
 
 
 def _role(cell: str) -> str | None:
@@ -199,18 +233,18 @@ def _header(row: Row) -> _Header | None:
     return _Header(row, roles, []) if is_table and not dates else None
 
 
-def _results(header: _Header, row: Row, section: str, calendar: _Calendar) -> Iterator[Found]:
+def _results(header: _Header, row: Row, section: str, conventions: _Conventions) -> Iterator[Found]:
     cells = {role: row[column] for role, column in header.roles.items()}
     specimen = cells.get("specimen") or section
     time = joined(cells.get("date"), cells.get("time"), by=" ")
-    when = calendar.iso(time) or calendar.iso(cells.get("date", ""))
+    when = conventions.iso(time) or conventions.iso(cells.get("date", ""))
     name, unit = cells.get("name", ""), cells.get("unit", "")
     if header.dates:
-        values = [(c, name, unit, calendar.iso(header.cells[c])) for c in header.dates]
+        values = [(c, name, unit, conventions.iso(header.cells[c])) for c in header.dates]
     elif "name" in cells and "value" in cells:
         column = header.roles["value"]
         values = [(column, name, unit or _in_brackets(header.cells[column]), when)]
-    elif "name" not in cells and _DATE.fullmatch(cells.get("date", "")):
+    elif "name" not in cells and (when or _DATE.fullmatch(cells.get("date", ""))):
         tests = [c for c, heading in enumerate(header.cells) if heading and not _role(heading)]
         values = [(column, header.cells[column], "", when) for column in tests]
     else:
@@ -218,7 +252,7 @@ def _results(header: _Header, row: Row, section: str, calendar: _Calendar) -> It
     results = [
         (column, replace(coded, when=at, loinc=cells.get("loinc", "")))
         for column, test, its_unit, at in values
-        for coded in _measured(test, row[column], its_unit, specimen)
+        for coded in _measured(test, row[column], its_unit, specimen, conventions)
     ]
     # An entry spans its row, but for any cell of other text, which must still be read as prose.
     own = {column for column, _ in results}
@@ -238,9 +272,13 @@ def _results(header: _Header, row: Row, section: str, calendar: _Calendar) -> It
         yield Found(coded, first, last)
 
 
-def _measured(name: str, cell: str, unit: str, specimen: str) -> list[Coded]:
+def _measured(
+    name: str, cell: str, unit: str, specimen: str, conventions: _Conventions
+) -> list[Coded]:
     found = _RESULT.fullmatch(_STRUCK.sub("", cell).strip())
-    if not found or not name or _STRUCK.search(name) or (value := number(found["number"])) is None:
+    if not found or not name or _STRUCK.search(name):
+        return []
+    if (value := conventions.number(found["number"])) is None:
         return []
     unit = found["unit"] or unit or _in_brackets(name)
     if not is_blood(f"{specimen} {name}"):

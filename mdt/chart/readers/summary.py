@@ -48,9 +48,12 @@ class Heading(StrEnum):
     NOTES = "Notes and reports, newest first"
 
 
-MEDICINE_HEADINGS: dict[Assertion, Heading] = defaultdict(
-    lambda: Heading.STOPPED, present=Heading.CURRENT, planned=Heading.PROPOSED
-)
+MEDICINE_HEADINGS: dict[Assertion, Heading] = {
+    "present": Heading.CURRENT,
+    "planned": Heading.PROPOSED,
+    "past": Heading.STOPPED,
+    "absent": Heading.STOPPED,
+}
 
 
 @dataclass
@@ -66,6 +69,7 @@ class Item:
     members: list["Item"] = field(default_factory=list)
     bodies: list[Callable[[], None]] = field(default_factory=list)
     """Each writes a narrative or an attached file."""
+    gap: str = ""
 
 
 def write_summary(out: Writer, items: Iterable[Item]) -> None:
@@ -92,6 +96,8 @@ def write_summary(out: Writer, items: Iterable[Item]) -> None:
 
 def write_item(out: Writer, item: Item, indent: str = "") -> None:
     out.line(f"{indent}- {item.text}", *item.coded)
+    if item.gap:
+        out.unread(item.gap)
     for coded in item.coded:
         if coded.kind != "observation" and _BARE_CODE.fullmatch(coded.name):
             out.gap(f"The {coded.kind} with {coded.name} has no name, so no rule can check it.")
@@ -112,7 +118,11 @@ def patient_item(born: str, sex: str, died: str = "", is_dead: bool = False) -> 
     if sex in ("male", "female"):
         coded.append(Coded("demographic", sex))
     text = joined(age, sex, "deceased" if died or is_dead else "")
-    return Item(Heading.PATIENT, text or "No age or sex is given", coded)
+    item = Item(Heading.PATIENT, text or "No age or sex is given", coded)
+    item.gap = (
+        "The date of birth is not a valid date, and was not read." if born and not age else ""
+    )
+    return item
 
 
 def refuse_several_patients(patients: Iterable[str]) -> None:

@@ -10,7 +10,7 @@ from itertools import accumulate, zip_longest
 from mdt.case.values import Problem
 from mdt.chart.readers import limits
 from mdt.chart.readers.document import Writer
-from mdt.chart.readers.results import Row, lists_several_patients, table_entries
+from mdt.chart.readers.results import Row, table_entries
 
 BAR = " | "
 # On a tie the earlier one wins. A comma between two digits may be a decimal comma.
@@ -33,9 +33,7 @@ def write_table(out: Writer, rows: Iterable[Row], *, entries: bool = True) -> No
                 table.append(cells)
     lists = next((n for n, row in enumerate(table) if are_list_titles(row)), len(table))
     table, side_by_side = table[:lists], table[lists:]
-    if entries and lists_several_patients(table):
-        out.gap("A table lists more than one patient. Check that the advice is for the right one.")
-    found = table_entries(table) if entries else {}
+    found = table_entries(table, out) if entries else {}
     for number, row in enumerate(table):
         row = row[: max(column for column, cell in enumerate(row) if cell) + 1]
         starts = [0, *accumulate(len(cell) + len(BAR) for cell in row)]

@@ -159,3 +159,10 @@ def test_any_arrangement_of_markup_is_read(data, language):
     parts = data.draw(st.lists(st.sampled_from([*tags.split(), "text ", "5"]), max_size=20))
     body = " ".join(parts)
     assert "Kept" in read_record("a", (start + (f"{{{body}   }}" if end else body) + end).encode())
+
+
+@pytest.mark.parametrize("ending", ["\r", "\r\n", " \n"])
+def test_a_mail_reads_the_same_however_its_lines_end(ending):
+    lines = ["MIME-Version: 1.0", "Content-Transfer-Encoding: quoted-printable"]
+    data = "".join(line + ending for line in lines) + ending.strip(" ") + "50 =C2=B5g"
+    assert read_record("a", data.encode()) == "50 µg"

@@ -96,6 +96,10 @@ def test_a_date_that_could_be_read_two_ways_is_not_guessed(dates, expected):
         ("<0.1 x10^9/L", [(0.1, "x10^9/L")]),
         ("[struck out: 7.1] 4.1", [(4.1, "")]),
         ("1,234", []),
+        ("1,234.5", [(1234.5, "")]),
+        ("1 234,5", [(1234.5, "")]),
+        ("7.10E+00", [(7.1, "")]),
+        ("７．１", [(7.1, "")]),
         ("3.5-5.3", []),
         ("Haemolysed", []),
     ],
@@ -125,3 +129,18 @@ def test_an_allergy_in_a_table_reaches_the_chart(table):
 def test_a_table_of_several_patients_gives_no_entries_and_says_so():
     found = read_document("a.csv", b"Patient,Test,Result\nAda,K,4.1\nTom,K,7.2")
     assert not found.entries and "more than one patient" in found.gaps[0]
+
+
+@pytest.mark.parametrize(
+    ("other", "written", "values"),
+    [
+        ("4.1", "1,310", [1310]),
+        ("4,1", "1.310", [1310]),
+        ("4,1", "1,310", [1.31]),
+        ("4", "1,310", []),
+    ],
+)
+def test_the_rest_of_a_table_shows_what_a_mark_before_three_digits_means(other, written, values):
+    found = read_document("a.csv", f"Test;Result\nK;{other}\nCreatinine;{written}".encode())
+    assert [entry.value for entry in found.entries[1:]] == values
+    assert ["1,310" in gap for gap in found.gaps] == ([] if values else [True])

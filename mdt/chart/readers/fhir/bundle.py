@@ -1,9 +1,11 @@
 """The resources of one patient, and the references between them."""
 
+import re
 from typing import Any
 
 from lxml import etree
 
+from mdt.case.values import Problem
 from mdt.chart.readers.fhir.values import Json, each, text
 from mdt.chart.readers.markup import Element, tag
 from mdt.chart.readers.summary import refuse_several_patients
@@ -36,6 +38,10 @@ class Bundle:
         return self._containers.get(id(resource))
 
     def _add(self, resource: Json, url: str) -> None:
+        if not re.fullmatch("[A-Z][a-z][A-Za-z]+", resource["resourceType"]):
+            raise Problem(
+                "It is damaged: a resourceType is not spelt as FHIR has it. Export it again."
+            )
         if resource["resourceType"] == "Bundle":
             self.has_more_pages |= "next" in each(resource, "link.relation")
             for entry in each(resource, "entry"):

@@ -75,6 +75,8 @@ _TIMES = (
     *("issued", "indexed", "authored", "dateAsserted"),
 )
 _NO_ALLERGY = re.compile(r"(?i)no (?:known )?[\w ]{0,30}allerg[\w ]*$")
+_QUANTITY = {"value", "unit", "units", "system", "code", "comparator"}
+_CODING = {"system", "code", "display", "version", "userSelected"}
 _GENERATED = ("generated", "extensions", "empty")
 """A narrative with such a status says nothing that the coded elements do not."""
 _NOTES = ("note", "notes", "comment", "comments")
@@ -328,7 +330,7 @@ class _Fields:
 
     def rest(self) -> str:
         """Every element that has not been used, each with its name."""
-        parts = []
+        parts: list[str] = []
         for key in self.resource:
             if key in ("extension", "modifierExtension"):
                 parts += map(self._extension, each(self.resource, key))
@@ -348,7 +350,8 @@ class _Fields:
         if not isinstance(value, dict):
             return v.plain(value)
         self.reader.out.spend(limits.ELEMENTS)
-        inner, keys = _Fields(self.reader, value, self.owner), value.keys() - {"id", "extension"}
+        inner = _Fields(self.reader, value, self.owner)
+        keys = {key for key in value if key not in ("id", "extension") and key[:1] != "_"}
         if keys & {"family", "given", "postalCode", "line", "div"}:
             return ""
         if "reference" in keys or keys in ({"display", "identifier"}, {"display", "type"}):
@@ -356,18 +359,13 @@ class _Fields:
         if keys & {"contentType", "origin"} and keys & {"data", "url"}:
             self.reader.out.gap("A waveform or a file inside an entry was not read.")
             return "[a waveform or a file, not read]"
-        if "value" in keys and keys <= {"value", "unit", "units", "system", "code", "comparator"}:
-            own = v.quantity(value)
-        elif keys <= {
-            "coding",
-            "text",
-            "system",
-            "code",
-            "display",
-            "version",
-            "userSelected",
-        } and (not isinstance(first(value, "code"), dict)):
-            own = v.concept(value)
+        if "value" in keys and (keys <= _QUANTITY or keys & {"unit", "comparator"}):
+            own, keys = v.quantity(value), _QUANTITY
+        elif keys & {"coding", "text"} or (
+            keys <= _CODING and not each(value, "code.coding", "code.text")
+        ):
+            keys = _CODING if keys <= _CODING else {"coding", "text"}
+            own = v.concept({key: value[key] for key in keys & value.keys()})
         elif keys <= {"low", "high"}:
             own = v.span(value)
         elif keys <= {"start", "end"}:
