@@ -10,6 +10,7 @@ from mdt.chart.readers import limits
 from mdt.chart.readers.limits import Limit
 
 STRUCK = "[struck out: "
+DOUBT = " (?)"
 MAX_GAPS = 12
 """The thread shows this many, and counts the rest. The text has a mark for every one."""
 # Half of a surrogate pair, which JSON and PDF can both hold, could not be stored or sent.

@@ -7,7 +7,7 @@ import re
 from bisect import bisect, bisect_left
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 from itertools import chain, pairwise
 from statistics import median
@@ -184,6 +184,11 @@ def _table_from(lines: list[Line], start: int) -> tuple[int, list[Span]]:
         line, distance = lines[at], _distance(lines[at - 1], lines[at])
         if distance > _TABLE_GAP or any(word.write for word in line):
             break
+        if len(line) > 2 and line[0].left < columns[0][1] <= columns[1][0] < line[0].right:
+            # A long name has run into the next cell, which is no reason to end the table.
+            clipped = [replace(line[0], right=columns[0][1]), *line[1:]]
+            if at - start > 1 and _fits(clipped, columns):
+                line = lines[at] = clipped
         fits = _fits(line, columns)
         if len(line) > 1:
             if not fits or len(wider := _widened(columns, line)) < 2:

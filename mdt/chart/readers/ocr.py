@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from mdt.case.values import Problem
 from mdt.chart.readers import limits
-from mdt.chart.readers.document import Writer
+from mdt.chart.readers.document import DOUBT, Writer
 from mdt.chart.readers.images import pictures
 from mdt.chart.readers.layout import Word, write_page
 
@@ -65,14 +65,23 @@ def write_ocr(out: Writer, picture: "Image", what: str) -> None:
         "Anything else in it, such as a line that strikes text out, was not read."
     )
     slope = median(_slope(line) for line in sorted(legible, key=_width)[len(legible) // 2 :])
-    write_page(out, [_word(line, slope) for line in legible])
+    words = [_word(line, slope) for line in legible]
+    write_page(out, words)
     out.mark("End of OCR.")
     out.gap(f"The text of {what} was read by OCR. Check its numbers against the original.")
-    if doubts := [line.text[:60] for line in legible if _doubtful(line)]:
+    if doubts := [_with_label(word, words) for word in words if word.text.endswith(DOUBT)]:
         more = f", and {len(doubts) - _MAX_DOUBTS} more" if len(doubts) > _MAX_DOUBTS else ""
         out.gap(f"OCR is unsure of “{'”, “'.join(doubts[:_MAX_DOUBTS])}”{more}.")
     if len(legible) < len(lines):
         out.unread(f"Some of the writing in {what} was not legible, and was not read.")
+
+
+def _with_label(word: Word, words: list[Word]) -> str:
+    """A value after the first words of its row, so that it can be found."""
+    row = (other for other in words if abs(other.baseline - word.baseline) < word.size / 2)
+    first = min(row, key=lambda other: other.left)
+    shown = [word] if first is word else [first, word]
+    return " … ".join(each.text.removesuffix(DOUBT)[:50] for each in shown)
 
 
 def _upright_lines(picture: "Image") -> list[_Line]:
@@ -117,6 +126,10 @@ def _engine() -> Any:
         for part in ("Det", "Cls", "Rec")
     }
     settings = {"Global.log_level": "critical", "Det.limit_type": "max", "Det.limit_side_len": 2000}
+    settings |= {
+        "Det.thresh": 0.15,
+        "Det.box_thresh": 0.3,
+    }  # By default a lone "%" or "5" is missed.
     return RapidOCR(params=paths | settings)
 
 
@@ -131,7 +144,7 @@ def _word(line: _Line, slope: float) -> Word:
     xs = [x * cos + y * sin for x, y in line.corners]
     middle = sum(y * cos - x * sin for x, y in line.corners) / 4
     size = 0.8 * _height(line)
-    text = f"{line.text} (?)" if _doubtful(line) else line.text
+    text = line.text + DOUBT if _doubtful(line) else line.text
     # The engine pads its boxes.
     return Word(text, min(xs) + size / 5, max(xs) - size / 5, middle + size / 3, size)
 

@@ -12,7 +12,7 @@ from datetime import date, datetime, timedelta
 from functools import lru_cache
 from typing import NamedTuple
 
-from mdt.chart.readers.document import Coded, Writer, joined
+from mdt.chart.readers.document import DOUBT, Coded, Writer, joined
 
 Row = list[str]
 
@@ -152,7 +152,8 @@ def table_entries(rows: list[Row], out: Writer) -> dict[int, list[Found]]:
     if _lists_several_patients(rows):
         out.gap("A table lists more than one patient. Check that the advice is for the right one.")
         return {}
-    rows = [[c if c.isascii() else c.translate(_FULL_WIDTH) for c in row] for row in rows]
+    # A value that OCR doubts still counts, since it may be the one that shows an emergency.
+    rows = [[cell.translate(_FULL_WIDTH).removesuffix(DOUBT) for cell in row] for row in rows]
     conventions = _Conventions(rows)
     found: dict[int, list[Found]] = {}
     header, section = None, ""

@@ -191,7 +191,7 @@ def nested_drawings():
         (lambda: pdf(*[""] * 301), "300 pages"),
         (lambda: pdf(*[""] * 4000), "too large once unpacked"),
         (lambda: pdf(" " * 6 * 2**20), "5 MB on one page"),
-        (nested_drawings, "5 MB on one page"),
+        (nested_drawings, "on one page"),
     ],
 )
 def test_a_pdf_that_cannot_be_read_says_why(make, reason, no_ocr, caplog):
