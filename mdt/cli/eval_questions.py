@@ -1,5 +1,6 @@
 """The experiments on multiple-choice questions."""
 
+from dataclasses import replace
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -21,6 +22,14 @@ class Protocol(StrEnum):
     report = "report"
 
 
+class Pool(StrEnum):
+    site = "site"
+    paper = "paper"
+
+
+Specialties = Annotated[
+    Pool, typer.Option(case_sensitive=False, help="The site's specialties, or MDTeamGPT's eight.")
+]
 TRAINING = "Questions to learn from. Any that is also in FILE is left out."
 Train = Annotated[Path | None, typer.Option(help=TRAINING)]
 TrainLimit = Annotated[int, typer.Option(min=1, help="Learn from at most this many.")]
@@ -29,7 +38,9 @@ Rounds = Annotated[
     int | None, typer.Option(min=1, max=30, help="The most rounds. [default: mdt 10, report 5]")
 ]
 Errors = Annotated[bool, typer.Option("--errors", help="Class each wrong answer, at a call each.")]
-METHODS = "single, few-shot, cot, few-shot-cot, react, self-consistency, mdt, report or all"
+METHODS = (
+    "single, few-shot, cot, few-shot-cot, react, self-consistency, medprompt, mdt, report or all"
+)
 
 
 @app.command()
@@ -42,6 +53,7 @@ async def questions(
     train: Train = None,
     train_limit: TrainLimit = 600,
     rounds: Rounds = None,
+    pool: Specialties = Pool.site,
     errors: Errors = False,
 ) -> Ended:
     """Compare methods and models on multiple-choice questions."""
@@ -51,7 +63,7 @@ async def questions(
     test = _read(begun.file)
     training = _training(begun, train, test, train_limit)
     arms = [Arm(name, name, training, rounds) for name in methods]
-    return await _run(begun, arms, test, errors, reference="single")
+    return await _run(begun, arms, test, pool, errors, reference="single")
 
 
 @app.command()
@@ -68,17 +80,21 @@ async def ablations(
     train: Train = None,
     train_limit: TrainLimit = 600,
     rounds: Rounds = None,
+    pool: Specialties = Pool.site,
     errors: Errors = False,
 ) -> Ended:
     """Leave out each part of a protocol in turn. With --train, each lesson table too."""
     from mdt.app.choices import Choices
-    from mdt.evaluation.methods.arms import Arm, ablations
+    from mdt.evaluation.methods.arms import PAPERS_POOL, Arm, ablations
 
     test = _read(begun.file)
     whole = Arm(method.value, method.value, _training(begun, train, test, train_limit), rounds)
-    _, *arms = ablations(whole, size or (), len(Choices(begun.site).pool))
+    seats = PAPERS_POOL if pool is Pool.paper else len(Choices(begun.site).pool)
+    _, *arms = ablations(whole, size or (), seats)
     names = chosen(only or ["all"], [arm.name for arm in arms], "arm")
-    return await _run(begun, [whole, *(arm for arm in arms if arm.name in names)], test, errors)
+    return await _run(
+        begun, [whole, *(arm for arm in arms if arm.name in names)], test, pool, errors
+    )
 
 
 @app.command()
@@ -92,13 +108,14 @@ async def curve(
     ] = None,
     method: Method = Protocol.mdt,
     rounds: Rounds = None,
+    pool: Specialties = Pool.site,
 ) -> Ended:
     """Measure accuracy as the team learns from more and more cases."""
     from mdt.evaluation.methods.arms import Arm, curve
 
     test = _read(begun.file)
     whole = Arm("", method.value, _training(begun, train, test), rounds)
-    return await _run(begun, curve(whole, at or ()), test)
+    return await _run(begun, curve(whole, at or ()), test, pool)
 
 
 @app.command()
@@ -109,6 +126,7 @@ async def transfer(
     train_limit: TrainLimit = 600,
     method: Method = Protocol.mdt,
     rounds: Rounds = None,
+    pool: Specialties = Pool.site,
 ) -> Ended:
     """Carry lessons from other sets of questions to this one."""
     from mdt.evaluation.methods.arms import Arm
@@ -118,7 +136,7 @@ async def transfer(
         name = file.stem if [f.stem for f in train].count(file.stem) == 1 else file
         training = _training(begun, file, test, train_limit)
         arms.append(Arm(f"lessons from {name}", method.value, training, rounds))
-    return await _run(begun, arms, test)
+    return await _run(begun, arms, test, pool)
 
 
 def _read(file: Path) -> list["Question"]:
@@ -131,7 +149,7 @@ def _read(file: Path) -> list["Question"]:
 def _training(
     begun: "Experiment", file: Path | None, test: list["Question"], most: int | None = None
 ) -> list["Question"]:
-    """Set against the whole test file, so that the lessons do not depend on --limit."""
+    """The training questions that are nowhere in the test file, whatever --limit is."""
     from mdt.case.values import Problem
     from mdt.evaluation.datasets.questions import apart_from
 
@@ -151,12 +169,16 @@ async def _run(
     begun: "Experiment",
     arms: list["Arm"],
     test: list["Question"],
+    pool: Pool,
     errors: bool = False,
     reference: str | None = None,
 ) -> Ended:
     from mdt.evaluation.methods.arms import run_arms
 
     asked = begun.sample(test)
+    if pool is Pool.paper:
+        arms = [replace(arm, papers_pool=True) for arm in arms]
+        begun.notes.append("Triage chose among the eight specialties of MDTeamGPT.")
     if len({question.answer for question in asked}) == 1 < len(asked) < len(test):
         begun.notes.append("They all have the same right answer. --shuffle gives a fair sample.")
     limits = {arm.method: arm.most_rounds for arm in arms if arm.most_rounds}

@@ -4,13 +4,13 @@ from pathlib import Path
 
 import pytest
 
-from mdt.evaluation.methods import training
+from mdt.evaluation.methods import arms as question_arms
 from tests.evaluation.exams import arms, exam, number, rows
 from tests.standins.model import error
 
 
 def lessons_in(prompt):
-    return re.findall(r"<lesson>\nCase: A man has had a (\w+) for (\d+) days", prompt)
+    return re.findall(r"<lesson>\nId: \w+\nCase: A man has had a (\w+) for (\d+) days", prompt)
 
 
 def checks_on(model, ailment):
@@ -55,7 +55,7 @@ async def test_the_curve_learns_once_and_recalls_the_top_five_however_far(evalua
 
 
 async def test_training_cases_know_earlier_batches_and_not_their_own(evaluate, model, monkeypatch):
-    monkeypatch.setattr(training, "BATCH", 2)
+    monkeypatch.setattr(question_arms, "BATCH", 2)
     exam("AAAA", "train.jsonl", "rash")
 
     await evaluate("questions", exam("A"), "--method", "mdt", "--train", "train.jsonl")

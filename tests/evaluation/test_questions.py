@@ -1,3 +1,4 @@
+import re
 from itertools import cycle
 from pathlib import Path
 
@@ -5,6 +6,10 @@ import pytest
 
 from tests.evaluation.exams import OPTIONS, arms, by_seat, exam, number, rows, save
 from tests.standins.model import completion
+
+
+def letter_of(option, asked):
+    return re.findall(rf"^(\w)\. {option}$", asked.prompt, re.MULTILINE)[-1]
 
 
 async def test_one_method_gives_its_figures_at_the_top_of_the_json(mdt):
@@ -24,13 +29,15 @@ async def test_a_sorted_file_is_noticed_and_can_be_sampled_at_random(evaluate):
     assert 0 < shuffled.json["accuracy"] < 1 and len(shuffled.json["notes"]) == 1
 
 
-async def test_every_method_answers_at_its_own_cost_in_calls(evaluate):
+async def test_every_method_answers_at_its_own_cost_in_calls(evaluate, model):
+    model.script["Opinion"] = lambda asked: {"answer": letter_of("Rest", asked)}
+
     ran = await evaluate("questions", exam("AB"), "--method", "all")
 
     assert {arm["accuracy"] for arm in ran.json["arms"]} == {0.5}
     assert {name: arm["calls"] / 2 for name, arm in arms(ran).items()} == {
         **dict.fromkeys(["single", "few-shot", "cot", "few-shot-cot", "react"], 1),
-        **{"self-consistency": 5, "mdt": 6, "report": 18},
+        **{"self-consistency": 5, "medprompt": 5, "mdt": 7, "report": 18},
     }
 
 
@@ -91,6 +98,45 @@ async def test_self_consistency_takes_five_samples_and_their_vote(evaluate, mode
     ran = await evaluate("questions", exam("B"), "--method", "self-consistency")
 
     assert (ran.json["accuracy"], ran.json["split"]["n"], len(model.requests)) == (1, 1, 5)
+
+
+async def test_medprompt_shows_the_nearest_solved_examples_and_shuffles_the_options(
+    evaluate, model
+):
+    ailments = ["cough"] * 6 + ["broken ankle after skiing"] * 5
+    training = [
+        {"question": f"Number {n} has a {ailment}. What helps?", "options": OPTIONS, "answer": "C"}
+        for n, ailment in enumerate(ailments)
+    ]
+    training[0]["answer"] = "D"
+    model.script["Opinion"] = lambda asked: {
+        "answer": letter_of("Surgery", asked),
+        "reasons": "My own reasoning.",
+    }
+
+    options = "--method", "medprompt", "--train", save("train.jsonl", training)
+    ran = await evaluate("questions", exam("C"), *options)
+
+    votes = [asked for asked in model.requests if "<example>" in asked.prompt]
+    assert (ran.json["accuracy"], ran.json["unanimous"]["n"], len(votes)) == (1, 1, 5)
+    assert len({letter_of("Surgery", asked) for asked in votes}) > 1
+    assert sorted(re.findall(r"Number (\d+)", votes[0].prompt)) == list("12345")
+    assert votes[0].prompt.count("My own reasoning.") == 5
+
+
+async def test_triage_can_be_kept_to_the_papers_eight_specialties(evaluate, model):
+    for pool in ("site", "paper"):
+        await evaluate("questions", exam("A"), "--method", "mdt", "--pool", pool)
+
+    site, paper = (
+        asked.shape["schema"]["properties"]["specialists"]["items"]["properties"]["specialty"]
+        for asked in model.asked("Triage")
+    )
+    assert "enum" not in site
+    assert set(paper["enum"]) == {
+        *("internal_medicine", "surgery", "paediatrics", "obstetrics"),
+        *("radiology", "neurology", "pathology", "pharmacy"),
+    }
 
 
 async def test_react_sees_what_it_looks_up_and_comes_to_an_end(evaluate, model):
@@ -163,15 +209,15 @@ async def test_ablations_each_change_one_thing(evaluate, model):
 
     ran = await evaluate("ablations", exam("A"), "--rounds", 4, "--size", 5)
 
-    # Triage and the review, and in each round the seats and the lead.
+    # Triage, any lead's reply and the review, and in each round the seats and the lead.
     assert {name: arm["calls"] for name, arm in arms(ran).items()} == {
-        "mdt": 2 + 4 * 4,
+        "mdt": 3 + 4 * 4,
         "no-lead": 2 + 4 * 3,
-        "no-window": 2 + 4 * 4,
+        "no-window": 3 + 4 * 4,
         "no-lead-window": 2 + 4 * 3,
-        "no-most-relevant": 2 + 3,
-        "no-least-relevant": 2 + 4 * 3,
-        "size-5": 2 + 4 * 6,
+        "no-most-relevant": 3 + 3,
+        "no-least-relevant": 3 + 4 * 3,
+        "size-5": 3 + 4 * 6,
     }
     assert max(prompt.count("<round>") for prompt in model.prompts("Opinion")) == 3
     assert len(model.asked("Opinion", seat="Pharmacy", round=1)) == 1

@@ -28,8 +28,8 @@ async def test_a_finished_run_costs_nothing_again_and_a_longer_one_only_the_rest
     longer = await evaluate("questions", exam("ABAB"))
 
     assert again.json["arms"] == first.json["arms"]
-    assert [ran.json["paid"]["calls"] for ran in (first, again, longer)] == [21, 0, 7]
-    assert len(model.requests) == 28
+    assert [ran.json["paid"]["calls"] for ran in (first, again, longer)] == [24, 0, 8]
+    assert len(model.requests) == 32
 
 
 async def test_a_run_that_is_killed_goes_on_from_its_last_call(evaluate, model):
@@ -50,7 +50,7 @@ async def test_a_run_that_is_killed_goes_on_from_its_last_call(evaluate, model):
     ran = await evaluate(*words)
 
     assert "another run is using it" in rival.err
-    assert (ran.json["accuracy"], ran.json["calls"], ran.json["paid"]["calls"]) == (0.5, 12, 7)
+    assert (ran.json["accuracy"], ran.json["calls"], ran.json["paid"]["calls"]) == (0.5, 14, 8)
 
 
 @pytest.mark.parametrize("fault", FAULTS)
@@ -64,11 +64,11 @@ async def test_an_outage_is_not_frozen_into_the_results(evaluate, model, fault):
     before = list(model.requests)
     model.script.clear()
 
-    mended = await evaluate(*words)
+    fixed = await evaluate(*words)
 
     assert spoiled.json["unfinished"] == 1 and "Run the same command again" in spoiled.err
-    assert (mended.json["failures"], mended.json["unfinished"]) == (0, 0)
-    assert (mended.json["unanimous"]["count"], mended.json["calls"]) == (3, 18)
+    assert (fixed.json["failures"], fixed.json["unfinished"]) == (0, 0)
+    assert (fixed.json["unanimous"]["count"], fixed.json["calls"]) == (3, 21)
     asked_again = model.requests[len(before) :]
     assert {number(asked) for asked in asked_again} == {2}
     assert [asked.seat for asked in asked_again if asked.task == "Opinion"] == ["Radiology"]
@@ -103,7 +103,7 @@ async def test_a_change_of_model_question_or_rounds_is_asked_afresh(evaluate, mo
     other = await evaluate("questions", exam("A"), *words, 1, MDT_MODEL="other")
 
     assert (longer.json["rounds"], len(model.asked("Triage"))) == (2, 3)
-    assert reworded.json["paid"]["calls"] == other.json["paid"]["calls"] == 6
+    assert reworded.json["paid"]["calls"] == other.json["paid"]["calls"] == 7
 
 
 async def test_a_sites_limits_pause_guidelines_and_services_do_not_bend_a_run(

@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mdt.evaluation import statistics as s
 from mdt.evaluation.report.plots import axis
+from mdt.evaluation.scoring import statistics as s
 
 COUNT = st.integers(0, 500)
 

@@ -66,7 +66,7 @@ async def test_each_variant_has_its_accuracy_and_its_cost(evaluate, osce):
         "ensemble": (1, whole),
     }
     assert rows(ran)[0]["answer"] == "Anaemia"
-    assert arms(ran)["instant"]["calls"] == 2
+    assert arms(ran)["instant"]["calls"] == 3  # A differential, a decision and the review.
 
 
 async def test_no_panel_prompt_holds_text_that_the_gatekeeper_has_not_released(

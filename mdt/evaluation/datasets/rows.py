@@ -57,7 +57,7 @@ def read_rows(file: Path, kind: type[T]) -> list[T]:
             faults.append("The rest was not read.")
             break
     if faults:
-        raise Problem("\n  ".join([f"Mend {file}, and run this again.", *faults]))
+        raise Problem("\n  ".join([f"Fix {file}, and run this again.", *faults]))
     if not items:
         raise Problem(f"{file} has no rows.")
     return items
@@ -135,7 +135,7 @@ def _name(heading: str, kind: type[Item]) -> str:
 
 
 def _named(cells: Cells | str, kind: type[Item]) -> Cells:
-    """An empty cell is one that is not there."""
+    """Returns the cells by their fields' names, without the empty ones."""
     if isinstance(cells, str):
         raise ValueError(cells)
     tidy = {key: cell.strip() if isinstance(cell, str) else cell for key, cell in cells.items()}
@@ -143,7 +143,7 @@ def _named(cells: Cells | str, kind: type[Item]) -> Cells:
 
 
 def _explained(error: ValueError) -> str:
-    """Never with the row's own text, which may be about a patient."""
+    """Says what is wrong with a row, without its text, which may be about a patient."""
     if not isinstance(error, ValidationError):
         return str(error)
     faults = []

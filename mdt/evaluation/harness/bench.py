@@ -17,8 +17,7 @@ from mdt.case.fold import fold
 from mdt.case.lesson import Lesson, Table
 from mdt.case.state import Case
 from mdt.case.values import Deidentified, Person, Place
-from mdt.evaluation.harness.journal import digest
-from mdt.evaluation.harness.meter import EXAMINERS
+from mdt.evaluation.harness.journal import EXAMINERS, digest
 from mdt.kb.memory import TABLES, Memory
 from mdt.llm.call import Model
 from mdt.orchestrator.services import Services

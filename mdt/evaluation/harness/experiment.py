@@ -1,6 +1,7 @@
 """One experiment from end to end: on each model, into one folder, with its findings."""
 
 import random
+import sys
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -9,17 +10,27 @@ from typing import TypeVar
 
 from rich.console import Console
 
+from mdt.app.choices import Choices
 from mdt.case.values import Problem, Usage, Value, now
 from mdt.evaluation.datasets.rows import T
 from mdt.evaluation.harness.bench import open_bench
-from mdt.evaluation.harness.journal import open_journal
+from mdt.evaluation.harness.journal import EXAMINERS, open_journal
 from mdt.evaluation.harness.outcomes import Result
 from mdt.evaluation.harness.run import AT_ONCE, Run
-from mdt.evaluation.harness.site import each_model, isolated
 from mdt.evaluation.scoring.scores import Comparison, Prices, Score, compare, score
 from mdt.settings import Settings
+from mdt.settings.models import ModelSettings
+from mdt.settings.tables import Allowance
 
 R = TypeVar("R")
+# What makes a site's team its own. Any other setting, one added later included, has its default.
+OF_THE_TEAM = (
+    "model", "models", "context_tokens", "embedding", "seats", "rules", "hospital",
+    "prices", "currency", "visit_price",
+    "openai_base_url", "openai_api_key", "openai_api_version",
+    "azure_openai_endpoint", "azure_openai_api_key",
+)  # fmt: skip
+OPENAI = "https://api.openai.com/v1"
 
 
 class Findings(Value):
@@ -54,7 +65,7 @@ class Experiment:
 
     @property
     def folder(self) -> Path:
-        """Beside the site's data unless told otherwise, since its questions may be as private."""
+        """Where the run is kept: by default with the site's data, since it may be as private."""
         return self.out or self.site.data_dir / "evaluations" / self.file.stem
 
     def ordered(self, items: Sequence[T]) -> list[T]:
@@ -121,3 +132,40 @@ def read_prices(given: Sequence[str]) -> Prices:
             ) from None
         prices[model.strip()] = read, written
     return prices
+
+
+def isolated(site: Settings, folder: Path) -> Settings:
+    """Returns settings with the site's team, a store of the run's own and no limits."""
+    store = folder / "store"
+    if store.resolve() == site.data_dir.resolve():
+        raise Problem(f"{store} holds the site's own cases. Set --out to another folder.")
+    unlimited = Allowance(**dict.fromkeys(Allowance.model_fields, sys.maxsize))
+    kept = {name: getattr(site, name) for name in OF_THE_TEAM}
+    return Settings.model_construct(**kept, data_dir=store, limits=unlimited)
+
+
+def each_model(
+    settings: Settings, names: Sequence[str], examining: Sequence[str]
+) -> list[Settings]:
+    """Returns settings in which each named model takes every role but those of examiners."""
+    unused = set(EXAMINERS).difference(examining)
+    services = {role: own for role, own in settings.models.items() if role not in unused}
+    settings = settings.model_copy(update={"models": services})
+    if not names:
+        return [settings]
+    if not all(map(str.strip, names)):
+        raise Problem("--model needs a model's name.")
+    choices = Choices(settings)
+    known = {own.model: own for own in [*choices.models.roles.values(), choices.models.default]}
+    models = [known.get(n) or choices.models.default.model_copy(update={"model": n}) for n in names]
+    examiners = {r: _pinned(choices.models.roles.get(r, models[0])) for r in examining}
+    return [
+        settings.model_copy(update={"model": own.model, "models": examiners | {"default": own}})
+        for own in models
+    ]
+
+
+def _pinned(own: ModelSettings) -> ModelSettings:
+    """Gives a role its address, so that it does not follow each tested model to its endpoint."""
+    at_openai = not own.base_url and (own.api_key or own.api_key_env)
+    return own.model_copy(update={"base_url": OPENAI}) if at_openai else own

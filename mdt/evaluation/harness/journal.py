@@ -1,18 +1,25 @@
-"""What a run has already paid for, filed under a digest of all that it depends on."""
+"""Keeps each reply that a run has paid for, so that none is asked for twice."""
 
 import hashlib
 import json
 import sqlite3
+import time
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from pydantic_core import to_jsonable_python
 
-from mdt.case.values import Problem, Value
+from mdt.case.outputs import Abstention
+from mdt.case.values import Problem, Usage, Value
+from mdt.evaluation.harness.outcomes import Outcome, Trial
+from mdt.llm.call import Call, Completed, R
+from mdt.llm.models import Models
 
 V = TypeVar("V", bound=Value)
+EXAMINERS = ("gatekeeper", "judge")
 
 
 def digest(*parts: object) -> str:
@@ -34,7 +41,7 @@ class Journal:
 
 @contextmanager
 def open_journal(folder: Path) -> Iterator[Journal]:
-    """Its lock keeps a second run out of the folder, where it would change the first's lessons."""
+    """Opens the folder's journal, and locks out any second run, which would change its lessons."""
     file = folder / "journal.db"
     try:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -53,3 +60,84 @@ def open_journal(folder: Path) -> Iterator[Journal]:
             why = "another run is using it" if busy else error
             raise Problem(f"{file} cannot be opened: {why}. Set --out to a new folder.") from None
         yield Journal(connection)
+
+
+class Receipt(Value):
+    said: dict[str, Any]
+    abstained: bool
+    model: str
+    use: Usage
+    took: float
+    ended: float
+    """Seconds into the trial that paid for it."""
+
+
+class Meter:
+    """The model as one trial sees it: it counts every call, and replays those in the journal.
+
+    `scope` names the question and not the arm, so arms share the calls they have in common.
+    """
+
+    def __init__(self, models: Models, journal: Journal, scope: str) -> None:
+        self._models, self._journal, self._scope = models, journal, scope
+        self._asked: Counter[str] = Counter()
+        self._use: dict[str, Usage] = {}
+        self._clock = 0.0
+        self._doubtful = False
+        self.outage: Abstention | None = None
+        self.paid = Usage()
+
+    async def start(self) -> None:
+        """Does nothing: a model is loaded only when a call is not in the journal."""
+
+    async def ask(self, call: Call[R]) -> Completed[R]:
+        asked = digest(
+            self._scope,
+            *(call.role, call.rules, call.prompt, call.reply.__name__, call.varied),
+            *(dict(call.choices), sorted(call.omit)),
+        )
+        self._asked[asked] += 1  # Samples of one prompt each get a reply of their own.
+        key = digest(asked, self._asked[asked])
+        if not (receipt := self._journal.get(key, Receipt)):
+            if self.outage:  # What followed would rest on a gap, and be asked again anyway.
+                return Completed(self.outage, "", Usage())
+            receipt = await self._pay(call, key)
+        if call.role not in EXAMINERS:
+            self._use[receipt.model] = self._use.get(receipt.model, Usage()) + receipt.use
+            # A replay is timed as the call was, but not made to wait for another arm's steps.
+            self._clock = max(self._clock, min(receipt.ended, self._clock + receipt.took))
+        if receipt.abstained:
+            return Completed(Abstention.model_validate(receipt.said), receipt.model, receipt.use)
+        return Completed(call.reply.model_validate(receipt.said), receipt.model, receipt.use)
+
+    def trial(self, outcome: Outcome) -> Trial:
+        return Trial(
+            **dict(outcome) | ({"failure": self.outage.reason} if self.outage else {}),
+            use=self._use,
+            seconds=round(self._clock, 3),
+            unfinished=bool(self.outage) or self._doubtful,
+        )
+
+    async def _pay(self, call: Call[Value], key: str) -> Receipt:
+        """Makes the call and journals its reply, unless it was the endpoint that failed."""
+        await self._models.start()
+        clock, began = self._clock, time.monotonic()
+        done = await self._models.ask(call)
+        took = time.monotonic() - began
+        self.paid += done.use
+        fault = done.result if isinstance(done.result, Abstention) else None
+        receipt = Receipt(
+            said=done.result.model_dump(),
+            abstained=bool(fault),
+            model=done.model,
+            use=done.use,
+            took=took,
+            ended=clock + took,
+        )
+        if fault and fault.cause in ("unreachable", "rejected"):
+            self.outage = fault
+        elif fault and fault.cause == "malformed" and not done.use.tokens:
+            self._doubtful = True  # A proxy's error page, unless the endpoint never counts tokens.
+        else:
+            self._journal.put(key, receipt)
+        return receipt

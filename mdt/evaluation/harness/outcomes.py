@@ -59,7 +59,7 @@ class Row(Trial):
 
 
 def marked(trial: Trial, id: str, right: str, group: str = "", matches: bool | None = None) -> Row:
-    """A failure or a blocked answer is wrong. `matches` is for answers that a judge has read."""
+    """Marks a trial. A failed or blocked one is wrong. `matches` is the verdict of any judge."""
     matches = trial.answer == right if matches is None else matches
     correct = matches and not (trial.failure or trial.blocked)
     return Row(**dict(trial), id=id, group=group, right=right, correct=correct)

@@ -18,8 +18,7 @@ from mdt.case.outputs import Abstention
 from mdt.case.values import Problem, Usage
 from mdt.evaluation.datasets.rows import T
 from mdt.evaluation.harness.bench import Bench
-from mdt.evaluation.harness.journal import Journal, digest
-from mdt.evaluation.harness.meter import Meter
+from mdt.evaluation.harness.journal import Journal, Meter, digest
 from mdt.evaluation.harness.outcomes import Outcome, Trial
 from mdt.llm.embedded import is_embedded
 
@@ -54,7 +53,10 @@ class Run:
         depends_on: object,
         prepare: Callable[[], Awaitable[None]] | None = None,
     ) -> list[Trial]:
-        """`depends_on` is all that decides an attempt, besides the bench and the item."""
+        """Returns a trial for each item, from the journal or from a new attempt.
+
+        `depends_on` is all that decides an attempt, besides the bench and the item.
+        """
         if not items:
             return []
         arm = digest(self.bench.version, self.seed, depends_on)
@@ -89,7 +91,7 @@ class Run:
 
     @property
     def _at_once(self) -> int:
-        """An embedded model takes one call at a time, so more would only stand in its queue."""
+        """How many trials run together. An embedded model takes one call at a time."""
         embedded = is_embedded(self.bench.app.choices.models.default.model)
         return self.concurrency or (1 if embedded else self.usual_concurrency)
 

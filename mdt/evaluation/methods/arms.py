@@ -1,20 +1,34 @@
 """The papers' experiments on questions. Each is a list of arms, and one function runs them all."""
 
+import random
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
+from mdt import prompts
+from mdt.app.choices import Choices
 from mdt.case.config import Part
-from mdt.case.lesson import Lesson, Table
-from mdt.case.values import Problem
+from mdt.case.lesson import ErrorClass, Lesson, Table
+from mdt.case.panel import REFLECTOR
+from mdt.case.values import Problem, Value
 from mdt.evaluation.datasets.questions import Question
-from mdt.evaluation.harness.outcomes import Result, Trial, marked
+from mdt.evaluation.datasets.rows import Item
+from mdt.evaluation.harness.bench import render
+from mdt.evaluation.harness.journal import Meter
+from mdt.evaluation.harness.outcomes import Outcome, Result, Row, Trial, marked
 from mdt.evaluation.harness.run import Run
-from mdt.evaluation.methods.baselines import BASELINES, Baseline, bundled_examples
+from mdt.evaluation.methods.baselines import (
+    BASELINES,
+    Baseline,
+    Example,
+    bundled_examples,
+    example,
+    explain,
+)
 from mdt.evaluation.methods.panels import PANELS, Panel
-from mdt.evaluation.methods.training import examples, train
-from mdt.evaluation.scoring.mistakes import classified
 from mdt.kb.memory import TABLES
+from mdt.llm.call import Call
+from mdt.settings import Settings
 
 METHODS = (*BASELINES, *PANELS)
 STAGES: dict[str, list[tuple[Part, ...]]] = {
@@ -23,6 +37,11 @@ STAGES: dict[str, list[tuple[Part, ...]]] = {
 }
 EXPERTS: list[tuple[Part, ...]] = [("most-relevant",), ("least-relevant",)]
 SIZES = {"mdt": (3, 5, 8), "report": (1, 3)}
+PAPERS_POOL = 8
+"""The bundled roster starts with the specialties of MDTeamGPT."""
+BATCH = 50
+"""Cases that are discussed together, knowing the lessons of the batches before."""
+SHOTS = 5
 
 
 @dataclass(frozen=True)
@@ -34,6 +53,7 @@ class Arm:
     without: tuple[Part, ...] = ()
     panel_size: int | None = None
     tables: tuple[Table, ...] = TABLES
+    papers_pool: bool = False
 
     @property
     def most_rounds(self) -> int | None:
@@ -81,7 +101,7 @@ async def run_arms(
             marked(t, q.id, q.answer, q.subject) for q, t in zip(questions, trials, strict=True)
         ]
         if errors:
-            rows = await classified(run, questions, rows)
+            rows = await _classified(run, questions, rows)
         trained = len(arm.training) if arm.method in PANELS else None
         results.append(
             Result(name=arm.name, model=run.bench.name, rows=tuple(rows), trained_on=trained)
@@ -89,13 +109,20 @@ async def run_arms(
     return results
 
 
-def _panel(run: Run, arm: Arm, **changes: object) -> Panel:
-    terms = run.bench.terms(arm.method, {"rounds": arm.most_rounds, **changes})
-    return Panel(run.bench, terms, run.seed)
+def _panel(run: Run, arm: Arm) -> Panel:
+    changes: dict[str, object] = {
+        "rounds": arm.most_rounds,
+        "panel_size": arm.panel_size,
+        "without": arm.without,
+    }
+    if arm.papers_pool:
+        bundled = Choices(Settings.model_construct()).pool
+        changes |= {"pool": bundled[:PAPERS_POOL], "without": (*arm.without, "other-fields")}
+    return Panel(run.bench, run.bench.terms(arm.method, changes), run.seed)
 
 
 async def _lessons(run: Run, arms: Sequence[Arm]) -> dict[str, list[Lesson]]:
-    """The whole method learns, once for all the arms whose training starts alike."""
+    """Each arm's lessons. The whole method learns once for all whose training starts alike."""
     trained: list[tuple[Arm, list[Lesson | None]]] = []
     lessons = {}
     for arm in sorted(arms, key=lambda arm: -len(arm.training)):
@@ -107,7 +134,8 @@ async def _lessons(run: Run, arms: Sequence[Arm]) -> dict[str, list[Lesson]]:
                 if (longer.method, longer.training[:n]) == (arm.method, arm.training)
             )
             if (learned := next(alike, None)) is None:
-                learned = await train(run, _panel(run, arm), arm.training)
+                whole = _panel(run, replace(arm, without=(), panel_size=None))
+                learned = await _train(run, whole, arm.training)
                 trained.append((arm, learned))
             lessons[arm.name] = list(filter(None, learned[:n]))
     return lessons
@@ -116,7 +144,7 @@ async def _lessons(run: Run, arms: Sequence[Arm]) -> dict[str, list[Lesson]]:
 async def _by_panel(
     run: Run, arm: Arm, questions: Sequence[Question], lessons: Sequence[Lesson]
 ) -> list[Trial]:
-    panel = _panel(run, arm, without=arm.without, panel_size=arm.panel_size)
+    panel = _panel(run, arm)
     recallable = [lesson.id for lesson in lessons if lesson.table in arm.tables]
     depends_on = panel.terms.model_dump(exclude={"without"}), arm.without, recallable
     stock = partial(run.bench.stock, lessons, arm.tables)
@@ -124,9 +152,108 @@ async def _by_panel(
 
 
 async def _by_baseline(run: Run, arm: Arm, questions: Sequence[Question]) -> list[Trial]:
-    shown = []
-    if arm.method.startswith("few-shot"):
-        shown = await examples(run, arm.training, arm.method.endswith("cot"))
+    shown, nearest = list[Example](), dict[str, list[Example]]()
+    if arm.method in ("few-shot", "few-shot-cot"):
+        shown = await _examples(run, arm.training, reasoned=arm.method == "few-shot-cot")
         shown = shown or bundled_examples(run.bench)
-    baseline = Baseline(run.bench, arm.method, run.seed, shown)
-    return await run.each(arm.name, questions, baseline, (arm.method, shown))
+    solved = await _solved(run, arm.training) if arm.method == "medprompt" else []
+    if solved:
+        nearest = await _nearest(run, solved, questions)
+    elif arm.method == "medprompt":
+        shown = bundled_examples(run.bench)
+    baseline = Baseline(run.bench, arm.method, run.seed, shown, nearest)
+    return await run.each(arm.name, questions, baseline, (arm.method, shown or solved))
+
+
+async def _train(run: Run, panel: Panel, questions: Sequence[Question]) -> list[Lesson | None]:
+    """Each question's lesson, in order. The first n are the same however many follow."""
+    lessons: list[Lesson | None] = []
+    for start in range(0, len(questions), BATCH):
+        batch, known = questions[start : start + BATCH], list(filter(None, lessons))
+        trials = await run.each(
+            f"training, {start + 1} to {start + len(batch)}",
+            batch,
+            panel.learn,
+            ("training", panel.terms, [lesson.id for lesson in known]),
+            partial(run.bench.stock, known),
+        )
+        lessons += [trial.lesson for trial in _finished(batch, trials)]
+    return lessons
+
+
+async def _examples(run: Run, questions: Sequence[Question], reasoned: bool) -> list[Example]:
+    chosen = random.Random(run.seed).sample(questions, min(SHOTS, len(questions)))
+    if not reasoned:
+        return [example(run.bench, question) for question in chosen]
+    trials = await run.each("worked examples", chosen, partial(explain, run.bench), "explanation")
+    explained = zip(chosen, _finished(chosen, trials), strict=True)
+    return [example(run.bench, question, trial.reasons) for question, trial in explained]
+
+
+async def _solved(run: Run, questions: Sequence[Question]) -> list[Example]:
+    """The training questions that the model gets right, each with its own reasoning."""
+    trials = await run.each(
+        "solved examples", questions, Baseline(run.bench, "cot", run.seed), "solving"
+    )
+    tried = zip(questions, _finished(questions, trials), strict=True)
+    return [example(run.bench, q, trial.reasons) for q, trial in tried if trial.answer == q.answer]
+
+
+async def _nearest(
+    run: Run, solved: Sequence[Example], questions: Sequence[Question]
+) -> dict[str, list[Example]]:
+    """For each question's id, the five examples nearest in meaning, with the nearest last."""
+    examples = [*solved, *(example(run.bench, question) for question in questions)]
+    vectors = await run.bench.app.embedder.embed(
+        [f"{x.brief.background} {x.brief.question}" for x in examples]
+    )
+    return {
+        question.id: [solved[n] for n in (vectors[: len(solved)] @ vector).argsort()[-SHOTS:]]
+        for question, vector in zip(questions, vectors[len(solved) :], strict=True)
+    }
+
+
+def _finished(questions: Sequence[Question], trials: list[Trial]) -> list[Trial]:
+    """Returns the trials, or stops the run if an outage spoiled one that later work rests on."""
+    for question, trial in zip(questions, trials, strict=True):
+        if trial.unfinished:
+            why = trial.failure.rstrip(".") or "a reply could not be read"
+            raise Problem(
+                f"Training was cut short at question {question.id!r}: {why}. Run the same "
+                "command again to go on. If that question always fails, take it out."
+            )
+    return trials
+
+
+class Miss(Item):
+    question: Question
+    given: str
+    reasons: str
+
+
+class Fault(Value):
+    reasons: str
+    error_class: ErrorClass
+
+
+async def _classified(run: Run, questions: Sequence[Question], rows: Sequence[Row]) -> list[Row]:
+    """Returns the rows with each wrong answer put in one of MedAgents' four classes of error."""
+
+    async def classify(miss: Miss, meter: Meter) -> Outcome:
+        asked = example(run.bench, miss.question, miss.reasons)
+        prompt = render("fault", **vars(asked), given=miss.given)
+        said = (await meter.ask(Call(REFLECTOR.id, prompts.rules(), prompt, Fault))).result
+        return Outcome(error_class=said.error_class if isinstance(said, Fault) else None)
+
+    misses = [
+        Miss.model_construct(id=row.id, question=question, given=row.given, reasons=row.reasons)
+        for question, row in zip(questions, rows, strict=True)
+        if row.given and not row.correct
+    ]
+    trials = await run.each("  its errors by class", misses, classify, "errors")
+    found = {
+        miss.id: {"error_class": trial.error_class}
+        | ({"unfinished": True} if trial.unfinished else {})
+        for miss, trial in zip(misses, trials, strict=True)
+    }
+    return [row.model_copy(update=found.get(row.id)) for row in rows]

@@ -3,8 +3,8 @@
 import asyncio
 import random
 import tomllib
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 from mdt import prompts
 from mdt.case.outputs import Abstention, Answer, Opinion, Request
@@ -20,7 +20,7 @@ from mdt.llm.call import Call, Model
 from mdt.orchestrator.brief import brief
 from mdt.prompts import Brief
 
-BASELINES = ("single", "few-shot", "cot", "few-shot-cot", "react", "self-consistency")
+BASELINES = ("single", "few-shot", "cot", "few-shot-cot", "react", "self-consistency", "medprompt")
 SAMPLES = 5
 MAX_ACTIONS = 4
 REFERENCE = "reference"
@@ -43,14 +43,14 @@ def bundled_examples(bench: Bench) -> list[Example]:
 
 
 async def explain(bench: Bench, question: Question, model: Model) -> Outcome:
-    """Training files hold no reasoning, so the model writes it for the worked examples."""
+    """Has the model write the reasoning for a worked example, since training files hold none."""
     prompt = render("explanation", **vars(example(bench, question)))
     said = (await model.ask(Call("default", prompts.rules(), prompt, Answer))).result
     return Outcome(reasons=said.answer) if isinstance(said, Answer) else _outcome(said)
 
 
 def most_votes(votes: Tally, seed: int, question: str) -> str | None:
-    """A tie is broken by a seeded draw, as in the paper. For a clinician it never is."""
+    """The answer with most votes. A seeded draw breaks a tie, as it never does for a clinician."""
     most = max(map(len, votes.positions.values()), default=0)
     leaders = sorted(answer for answer, held in votes.positions.items() if len(held) == most)
     return random.Random(f"{seed} {question}").choice(leaders) if leaders else None
@@ -62,14 +62,37 @@ class Baseline:
     method: str
     seed: int
     examples: Sequence[Example] = ()
+    nearest: Mapping[str, Sequence[Example]] = field(default_factory=dict)
+    """Medprompt's examples for each question, by its id."""
 
     async def __call__(self, question: Question, model: Model) -> Outcome:
+        if self.method == "medprompt":
+            return await self._medprompt(question, model)
         case = self.bench.read(question.referral)
         if self.method == "react":
             return await self._react(case, model)
         if self.method != "self-consistency":
             return _outcome(await self._ask(case, model))
         said = await asyncio.gather(*(self._ask(case, model) for _ in range(SAMPLES)))
+        return self._voted(question, said)
+
+    async def _medprompt(self, question: Question, model: Model) -> Outcome:
+        """Votes over five orders of the options, each after its examples (arXiv 2311.16452)."""
+        shown = replace(self, examples=self.nearest.get(question.id, self.examples))
+        letters, draw = list(question.options), random.Random(f"{self.seed} {question.wording}")
+
+        async def ask(order: Sequence[str]) -> Opinion | Abstention:
+            was = dict(zip(letters, order, strict=True))
+            options = {letter: question.options[was[letter]] for letter in letters}
+            case = self.bench.read(question.model_copy(update={"options": options}).referral)
+            if isinstance(said := await shown._ask(case, model), Abstention):
+                return said
+            return said.model_copy(update={"answer": was[said.answer]})
+
+        orders = [draw.sample(letters, len(letters)) for _ in range(SAMPLES)]
+        return self._voted(question, await asyncio.gather(*map(ask, orders)))
+
+    def _voted(self, question: Question, said: Sequence[Opinion | Abstention]) -> Outcome:
         opinions = {str(n): one for n, one in enumerate(said) if isinstance(one, Opinion)}
         votes = count({n: opinion.answer for n, opinion in opinions.items()}, SAMPLES)
         if not (votes.quorate and (answer := most_votes(votes, self.seed, question.wording))):
@@ -113,12 +136,12 @@ class Baseline:
         fields = {"answer": True, "confidence": True, "reasons": reasoned, "requests": tools}
         call = Call(
             "default",
-            prompts.rules(),
+            prompts.rules(self.bench.app.services.hospital),
             render("alone", brief=brief(case, 0), **shown),
             Opinion,
             choices={"answer": list(case.opened.options), "tool": list(tools or ())},
             omit=frozenset(name for name in Opinion.model_fields if not fields.get(name)),
-            varied=self.method == "self-consistency",
+            varied=self.method in ("self-consistency", "medprompt"),
         )
         return (await model.ask(call)).result
 

@@ -18,7 +18,7 @@ from mdt.case.values import Problem, Value
 from mdt.evaluation.datasets.consults import MAX_OPTIONS, Consult, Option
 from mdt.evaluation.datasets.rows import Item
 from mdt.evaluation.harness.bench import EXAMINER, Bench, render
-from mdt.evaluation.harness.meter import Meter
+from mdt.evaluation.harness.journal import Meter
 from mdt.evaluation.harness.outcomes import Mark, Outcome, Trial
 from mdt.evaluation.harness.run import Run
 from mdt.evaluation.methods.panels import concluded

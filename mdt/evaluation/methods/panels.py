@@ -10,7 +10,7 @@ from mdt.case.state import Case
 from mdt.case.values import Deidentified, UserText
 from mdt.evaluation.datasets.questions import Question
 from mdt.evaluation.harness.bench import EXAMINER, Bench
-from mdt.evaluation.harness.meter import Meter
+from mdt.evaluation.harness.journal import Meter
 from mdt.evaluation.harness.outcomes import Agreement, Outcome
 from mdt.evaluation.methods.baselines import most_votes
 from mdt.orchestrator.advance import advance

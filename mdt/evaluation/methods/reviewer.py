@@ -9,7 +9,7 @@ from mdt.case.outputs import Abstention, Review
 from mdt.case.reply import Draft
 from mdt.evaluation.datasets.rows import Item, Text
 from mdt.evaluation.harness.bench import Bench
-from mdt.evaluation.harness.meter import Meter
+from mdt.evaluation.harness.journal import Meter
 from mdt.evaluation.harness.outcomes import Outcome, Result, marked
 from mdt.evaluation.harness.run import Run
 from mdt.evaluation.scoring.statistics import rate

@@ -12,12 +12,11 @@ from mdt.case.state import Case
 from mdt.case.values import Variant
 from mdt.evaluation.datasets.hidden_file import HiddenFile, Patient
 from mdt.evaluation.harness.bench import EXAMINER, Bench
-from mdt.evaluation.harness.meter import Meter
+from mdt.evaluation.harness.journal import Meter
 from mdt.evaluation.harness.outcomes import Outcome, Result, marked
 from mdt.evaluation.harness.run import Run
-from mdt.evaluation.methods.gatekeeper import Gatekeeper
+from mdt.evaluation.methods.examiners import CORRECT_FROM, Gatekeeper, judge
 from mdt.evaluation.methods.panels import concluded
-from mdt.evaluation.scoring.judge import CORRECT_FROM, judge
 from mdt.orchestrator.advance import advance
 
 VARIANTS: tuple[str, ...] = get_args(Variant)
@@ -55,7 +54,7 @@ async def run_workups(
 
 
 async def _work_up(bench: Bench, terms: CaseConfig, patient: Patient, meter: Meter) -> Outcome:
-    """The gatekeeper's replies come in by the door that a clinician's do, and by no other."""
+    """Runs one workup, posting the gatekeeper's replies as a clinician would, and judges it."""
     case = await bench.open(patient.referral, terms)
     gatekeeper = Gatekeeper(HiddenFile.of(patient, case), meter)
     while (case := await advance(bench.services(meter), case.id)).awaits_results:
@@ -75,7 +74,7 @@ async def _work_up(bench: Bench, terms: CaseConfig, patient: Patient, meter: Met
 
 
 def _diagnosis(case: Case) -> str:
-    """A panel that is unsure is judged on its likeliest diagnosis."""
+    """Returns the panel's diagnosis or, if it is unsure, the likeliest."""
     if case.reply and case.reply.answer:
         return case.reply.answer
     if (decision := case.output(case.round.topic, Decision)) and decision.answer:

@@ -32,7 +32,7 @@ class Estimate(Value):
 
 
 def rate(hits: Iterable[bool]) -> Rate | None:
-    """None where there is nothing to count, since that is not a rate of zero."""
+    """The share of hits with Wilson's interval, or None if there is nothing to count."""
     if not (seen := list(hits)):
         return None
     count, n = sum(seen), len(seen)
@@ -46,7 +46,7 @@ def wilson(count: int, n: int) -> Interval:
 
 
 def macro_f1(right: Sequence[str], given: Sequence[str | None]) -> Estimate:
-    """Over the answers that were right or given. No answer is a miss, and no class of its own."""
+    """Mean F1 over the answers that were right or given. Giving none is a miss, not a class."""
     classes = sorted({*right, *filter(None, given)})
     wanted = np.array([[answer == c for c in classes] for answer in right], float)
     chosen = np.array([[answer == c for c in classes] for answer in given], float)
@@ -101,7 +101,7 @@ def mcnemar(first: int, second: int) -> float:
 
 
 def holm(p_values: Sequence[float]) -> list[float]:
-    """Adjusted for their number: among ten ablations, one often looks real by luck."""
+    """Adjusts p-values for their number: among ten ablations, one often looks real by luck."""
     adjusted, floor = list(p_values), 0.0
     for rank, index in enumerate(sorted(range(len(p_values)), key=p_values.__getitem__)):
         adjusted[index] = floor = max(floor, min(1.0, (len(p_values) - rank) * p_values[index]))

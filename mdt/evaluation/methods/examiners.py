@@ -1,9 +1,14 @@
-"""The gatekeeper stands in for the clinician. It invents results, so it is for benchmarks only."""
+"""The gatekeeper and the judge of a workup, as in SDBench (arXiv 2506.22405).
+
+The gatekeeper stands in for the clinician. It invents results, so it is for benchmarks only.
+"""
 
 import asyncio
 import re
 from dataclasses import dataclass, field
 from typing import Literal
+
+from pydantic import Field
 
 from mdt.case.events import Chose
 from mdt.case.outputs import Abstention
@@ -15,6 +20,8 @@ from mdt.llm.call import Call, Model
 TOO_VAGUE = "Not answered. Ask for one specific finding or test."
 NOT_AVAILABLE = "Not available."
 LONGEST_FINDING = 1500
+CORRECT_FROM = 4
+GULLIBLE = Abstention(cause="refused", reason="it also passed a diagnosis that is plainly wrong")
 
 
 class Disclosure(Value):
@@ -24,7 +31,7 @@ class Disclosure(Value):
 
 @dataclass
 class Gatekeeper:
-    """One call for each thing asked, with only the part of the file that could answer it."""
+    """Answers each request by one call, which sees only the part of the file that bears on it."""
 
     file: HiddenFile
     model: Model
@@ -60,3 +67,26 @@ class Gatekeeper:
             return finding
         marked = named.sub("\0", finding)
         return " ".join(s for s in re.split(r"(?<=[.!?])\s+|\n", marked) if "\0" not in s).strip()
+
+
+class Judgement(Value):
+    reasons: str
+    score: int = Field(ge=1, le=5)
+
+
+async def judge(file: HiddenFile, diagnosis: str, model: Model) -> int | Abstention:
+    """Scores a diagnosis from 1 to 5. A pass stands only if the judge also fails a decoy."""
+    score = await _score(file, diagnosis, model)
+    if isinstance(score, Abstention) or score < CORRECT_FROM:
+        return score
+    decoy = "Head lice" if "fracture" in file.diagnosis.casefold() else "Fracture of a little toe"
+    control = await _score(file, decoy, model)
+    if isinstance(control, Abstention):
+        return control
+    return score if control < CORRECT_FROM else GULLIBLE
+
+
+async def _score(file: HiddenFile, diagnosis: str, model: Model) -> int | Abstention:
+    prompt = render("judge", file=file, diagnosis=diagnosis)
+    said = (await model.ask(Call("judge", render("examiner"), prompt, Judgement))).result
+    return said if isinstance(said, Abstention) else said.score
