@@ -1,11 +1,11 @@
-"""MedQA's cases as lessons, for the benchmarks of recall."""
+"""Public cases as lessons, for the benchmarks of recall."""
 
 import json
 import re
-from collections import defaultdict
 from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager
-from itertools import chain, combinations, islice
+from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -19,23 +19,37 @@ from mdt.store.lessons import Lessons
 
 STEP = 8000
 """A store grows in steps, so its vector index is made early and then added to."""
-DIAGNOSTIC = re.compile("diagnos|cause of|condition|etiology|organism|pathogen")
 MISTAKE = Mistake(
     initial_hypothesis="-", analysis_process="-", final_conclusion="-", error_class="inconsistency"
 )
 
 
-def read_cases(file: Path) -> list[str]:
-    return [row["question"] for row in _rows(file)]
+@dataclass(frozen=True)
+class Patient:
+    text: str
+    answer: str
+    summary: str = ""
+
+    @property
+    def diagnosis(self) -> str:
+        """The answer as bare words, so that two spellings of it are equal."""
+        return " ".join(re.findall(r"\w+", re.sub(r"\(.*?\)|['’]s\b", "", self.answer.casefold())))
 
 
-def fellow_sufferers(files: Iterable[Path]) -> list[tuple[str, str]]:
-    """Pairs of cases that ask for a diagnosis or a cause, and have the same answer."""
-    by_answer = defaultdict(list)
-    for row in chain.from_iterable(map(_rows, files)):
-        if len(row["question"]) > 250 and DIAGNOSTIC.search(row["question"][-130:]):
-            by_answer[row["options"][row["answer"]].casefold()].append(row["question"])
-    return [pair for cases in by_answer.values() for pair in combinations(cases, 2)]
+def read_patients(file: Path) -> dict[str, Patient]:
+    """MedQA's questions, or OSCE cases without their test results, by id."""
+    return {
+        row["id"]: Patient(row["question"], row["options"][row["answer"]])
+        if "question" in row
+        else Patient(f"{_flat(row['patient'])} {_flat(row['examination'])}", row["diagnosis"])
+        for row in _rows(file)
+    }
+
+
+def _flat(part: object) -> str:
+    if isinstance(part, dict):
+        return "; ".join(map(_flat, part.values()))
+    return ", ".join(map(_flat, part)) if isinstance(part, list) else str(part)
 
 
 def _rows(file: Path) -> list[Any]:
@@ -43,14 +57,15 @@ def _rows(file: Path) -> list[Any]:
         return [json.loads(line) for line in lines if line.strip()]
 
 
-def lesson(number: int, question: str, place: Place) -> Lesson:
+def lesson(number: int, patient: Patient, place: Place) -> Lesson:
     """One in four is of a wrong case, so both tables are searched."""
     return Lesson(
         id=str(number),
         scope=str(place),
         learned=now(),
-        question=question,
-        answer="-",
+        question=patient.text,
+        summary=patient.summary,
+        answer=patient.answer,
         takeaway="-",
         mistake=None if number % 4 else MISTAKE,
     )

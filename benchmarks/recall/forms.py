@@ -15,10 +15,6 @@ FORMS = (
     "72F. {}. BP 128/76, HR 82, temp 36.8, sats 97%.\nWhat do you advise?",
     "Age: 54\nSex: M\nProblem: {}\nDuration: 2 days\nWhat do you advise?",
     "Hi team, 80yo on ward 7, {} since yesterday. Any thoughts?",
-)
-
-# Not used to choose the method or the common words.
-FORMS_HELD_BACK = (
     "Chief complaint: {}\nHPI: started 3 days ago\nMeds: none\nWhich option is best?",
     "Quick one: [NAME 1] in [BED 1] has {}. What would you do next?",
     "Referred by Dr [NAME 1] on [DAY 0] with {}. Phone [PHONE 1].\nWhat do you advise?",

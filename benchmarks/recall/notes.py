@@ -57,10 +57,6 @@ NOTES = {
     1222: "32F with a photosensitive malar rash, flitting joint pains and two months of leg and "
     "eyelid swelling. Albumin 2.6, high cholesterol, platelets a little low. What would the "
     "kidney show?",
-}
-
-# Heavier in shorthand. Like NOTES, used to choose the method.
-TERSER = {
     20: "55M NFA, etoh + IVDU, found wandering, confused. Ataxic, ophthalmoplegia, reduced "
     "vibration sense. HR 120. Rx?",
     73: "78F hx breast ca, SOB + wt loss, large R effusion on CXR, drained in ED. Overnight "
@@ -106,10 +102,6 @@ TERSER = {
     "aged 2. Underlying defect?",
     1239: "49F P4, 5/12 watery PV leak, worse on coughing/sneezing. Crohn's on sulfasalazine. "
     "LMP 1y ago. Dx?",
-}
-
-# Not used to choose the method or the cut-off.
-HELD_BACK = {
     29: "Term baby girl, section for breech. Uneven thigh folds, left leg short and turned out."
     " Underlying cause?",
     82: "Pale, tired boy of 11 who can't keep up at play. Hb electrophoresis run beside sickle "

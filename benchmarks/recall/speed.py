@@ -2,7 +2,8 @@
 
     python -m benchmarks.recall.speed medqa_dev.jsonl
 
-Embedding that many cases would take an hour, so each lesson's vector is a blend of three real ones.
+Embedding that many cases would take an hour, so each vector is a blend of three real ones.
+Each stored lesson has one vector. A real one has up to three.
 """
 
 import argparse
@@ -15,13 +16,11 @@ from typing import TypeVar
 
 import numpy as np
 
-from benchmarks.recall.cases import lesson, read_cases, remembering
+from benchmarks.recall.cases import Patient, lesson, read_patients, remembering
 from benchmarks.speed.actions import UNLIMITED, mdt
 from mdt.case.values import Place
 from mdt.kb.embedding import LocalEmbedder, Vectors
-from mdt.kb.entries import Hit
-from mdt.kb.memory import RECALLED, SHORTLIST
-from mdt.kb.rerank import ranked
+from mdt.kb.memory import RECALLED
 from tests.standins.chat import DR_OKAFOR, WARD
 from tests.standins.loopback import free_port
 from tests.standins.model import ModelStandIn
@@ -31,6 +30,8 @@ from tests.ward import Ward
 T = TypeVar("T")
 BUSY, QUIET = (Place(platform="slack", channel=name) for name in (WARD, "quiet"))
 ASKED = 200
+DIFFERENTIAL = "Pneumonia", "Pulmonary embolism", "Heart failure"
+SUMMARY = f"Breathless patient; diagnosis\n{'; '.join(DIFFERENTIAL)}"
 SOUGHT = "low sodium on a thiazide", "chest pain", "fever in a child", "warfarin", "the patient"
 
 
@@ -74,7 +75,8 @@ async def searches(folder: Path) -> None:
 
 
 async def main(file: Path, size: int) -> None:
-    cases, real, random = read_cases(file), LocalEmbedder(), np.random.default_rng(0)
+    cases = [patient.text for patient in read_patients(file).values()]
+    real, random = LocalEmbedder(), np.random.default_rng(0)
     embedded = await real.embed(cases)
     picks = random.integers(ASKED, len(cases), (size, 3))
     weights = random.dirichlet([1, 1, 1], size).astype(np.float32)
@@ -85,7 +87,9 @@ async def main(file: Path, size: int) -> None:
     asked = dict(zip(cases[:ASKED], embedded, strict=False))
     embedder = Prepared(real, known | asked)
     quiet = np.arange(size) % 101 == 0
-    lessons = (lesson(n, text, QUIET if quiet[n] else BUSY) for n, text in enumerate(texts))
+    lessons = (
+        lesson(n, Patient(text, ""), QUIET if quiet[n] else BUSY) for n, text in enumerate(texts)
+    )
 
     start = perf_counter()
     async with remembering(lessons, embedder) as (folder, store, memory):
@@ -95,8 +99,7 @@ async def main(file: Path, size: int) -> None:
             times: list[float] = []
             shared = 0
             for case, row in zip(asked, cosines, strict=True):
-                near = [(Hit(row[n], str(n)), texts[n]) for n in np.argsort(-row)[:SHORTLIST]]
-                exact = {hit.key for hit in ranked(case, near)[:RECALLED]}
+                exact = {str(n) for n in np.argsort(-row)[:RECALLED]}
                 found = await timed(times, memory.recall(case, place))
                 shared += len({x.id for x in found} & exact)
             note = f"Finds {shared / (ASKED * RECALLED):.1%} of what an exact search does."
@@ -106,14 +109,18 @@ async def main(file: Path, size: int) -> None:
         whole: list[float] = []
         alone: list[float] = []
         for case in asked:
-            await timed(whole, memory.recall(case, BUSY))
-            await timed(alone, real.embed([case]))
+            await timed(whole, memory.recall(case, BUSY, SUMMARY))
+            await timed(alone, real.embed([f"{SUMMARY}\n{case}", *DIFFERENTIAL]))
         show("embedding a case", alone)
-        show("recall with embedding", whole, f"{sum(whole) / sum(alone):.1f} times embedding.")
+        show(
+            "recall with embedding and a differential",
+            whole,
+            f"{sum(whole) / sum(alone):.1f} times embedding.",
+        )
 
         times = []
         for number, case in enumerate(cases[:20], size):
-            await store.add([lesson(number, case, BUSY)])
+            await store.add([lesson(number, Patient(case, ""), BUSY)])
             await timed(times, memory.sync())
         show("indexing a new lesson", times)
         await searches(folder)

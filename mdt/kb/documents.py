@@ -7,7 +7,7 @@ from pathlib import Path
 from tempfile import NamedTemporaryFile
 
 from mdt.case.values import Problem, Source, Value
-from mdt.kb.entries import Entry
+from mdt.kb.index import Entry
 
 TABLE = "guidelines"
 
@@ -65,7 +65,7 @@ class Documents:
         texts = {
             key: f"{sources[key].title}\n{sources[key].text}" for key in keys if key in sources
         }
-        return [Entry(key, TABLE, "", text, text) for key, text in texts.items()]
+        return [Entry(key, TABLE, "", [text], text) for key, text in texts.items()]
 
     def _sources(self) -> dict[str, Source]:
         sources = (

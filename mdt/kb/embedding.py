@@ -13,7 +13,6 @@ from zlib import crc32
 
 from mdt.case.passages import passages
 from mdt.case.values import Problem
-from mdt.kb.shorthand import SHORTHAND, spelled_out
 from mdt.llm import hub
 from mdt.llm.faults import Failure, SettingNames
 from mdt.settings.models import ModelSettings
@@ -60,7 +59,7 @@ class LocalEmbedder:
     """Embeds with MiniLM, less the likeness that any two cases have just for being cases."""
 
     def __init__(self) -> None:
-        method = crc32(COMMONPLACE.read_bytes() + SHORTHAND.read_bytes())
+        method = crc32(COMMONPLACE.read_bytes())
         self.name = f"{MINILM} {method:08x}"
         self._common: Vectors | None = None
         self._folder: Path | None = None
@@ -76,7 +75,6 @@ class LocalEmbedder:
         return _unit(vectors - vectors @ self._common.T * self._common)
 
     async def _plain(self, texts: Sequence[str]) -> Vectors:
-        texts = await _in_worker(lambda: [spelled_out(text) for text in texts])
         return await _whole(texts, PIECE, lambda batch: _in_worker(lambda: self._embed(batch)))
 
     def _embed(self, batch: list[str]) -> list[list[float]]:

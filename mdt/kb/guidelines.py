@@ -10,8 +10,7 @@ from mdt.case.values import Problem, Source
 from mdt.chart.readers import MAX_BYTES, read_record
 from mdt.kb.documents import TABLE, Document, Documents
 from mdt.kb.embedding import Embedder
-from mdt.kb.entries import fused
-from mdt.kb.index import Index
+from mdt.kb.index import Index, fused
 
 TABLES = (TABLE,)
 PASSAGE = 1000
@@ -41,7 +40,7 @@ class Guidelines:
 
     async def add(self, documents: Path) -> Added:
         """A folder, or one file. A file is named by its path below the folder given."""
-        added = await asyncio.to_thread(self._shelve, documents)
+        added = await asyncio.to_thread(self._store, documents)
         await self._index.sync()
         return added
 
@@ -59,7 +58,7 @@ class Guidelines:
     async def search(self, terms: str) -> list[Source]:
         if not (self.exists and terms.strip()):
             return []
-        near = await self._index.nearest(terms, TABLES, None, CANDIDATES)
+        [near] = await self._index.nearest([terms], TABLES, None, CANDIDATES)
         worded = await self._index.matching(terms, TABLES, None, CANDIDATES)
         sources = await self._documents.sources()
         similarity = {hit.key: hit.score for hit in near}
@@ -68,7 +67,7 @@ class Guidelines:
         ]
         return [source for source, score in found if _relevant(source, score, terms)][:CITED]
 
-    def _shelve(self, documents: Path) -> Added:
+    def _store(self, documents: Path) -> Added:
         added = Added({}, {})
         for name, file in _files(documents).items():
             try:

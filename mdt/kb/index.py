@@ -5,18 +5,63 @@ import logging
 import os
 import secrets
 import shutil
+from collections import defaultdict
 from collections.abc import Awaitable, Callable, Collection, Hashable, Sequence
 from importlib import import_module
+from itertools import chain
+from operator import methodcaller
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, NamedTuple, Protocol, TypeVar
 
 from sqlalchemy.exc import SQLAlchemyError
 
 from mdt.case.values import Problem, Value
-from mdt.kb.embedding import Embedder, Vectors
-from mdt.kb.entries import Hit, IndexedStore
+from mdt.kb.embedding import Embedder
+
+if TYPE_CHECKING:
+    from mdt.kb.tables import Table
+
+logger = logging.getLogger(__name__)
+T = TypeVar("T")
 
 PROBE = "Fever and a stiff neck."
+LAYOUT = 2
+"""Raised whenever the same entries would be indexed differently, so that indexes are rebuilt."""
+BATCH = 500
+LOCK_TIMEOUT = 60
+"""Seconds that a search waits for a rebuild, which carries on without it."""
+FUSION = 60
+"""The constant of reciprocal rank fusion (Cormack, Clarke and Büttcher, SIGIR 2009)."""
+
+
+class Entry(NamedTuple):
+    """Each of `meanings` gets a vector, and `words` are searched. A key never changes its entry."""
+
+    key: str
+    table: str
+    scope: str
+    meanings: Sequence[str]
+    words: str
+
+
+class Hit(NamedTuple):
+    score: float
+    key: str
+
+
+class IndexedStore(Protocol):
+    """The store that an index follows."""
+
+    async def version(self) -> Hashable | None:
+        """Cheap to get, and different whenever the keys are. None when there are no keys."""
+
+    async def keys(self) -> set[str]: ...
+
+    async def entries(self, keys: Sequence[str]) -> list[Entry]:
+        """Those that are still there."""
+
+
+Search = Callable[["Table"], Awaitable[list[Hit]]]
 
 
 class Label(Value):
@@ -25,9 +70,12 @@ class Label(Value):
     embedder: str
     probe: list[float]
     edition: str = ""
+    layout: int = 1
 
     def matches(self, other: "Label") -> bool:
-        """An endpoint can serve another model under the same name; its vector for PROBE tells."""
+        """Whether their vectors can be compared. PROBE's shows a new model under an old name."""
+        if self.layout != other.layout:
+            return False
         if (self.embedder, len(self.probe)) != (other.embedder, len(other.probe)):
             return False
         return sum(a * b for a, b in zip(self.probe, other.probe, strict=True)) > 0.99
@@ -48,22 +96,11 @@ class Label(Value):
         return label
 
 
-if TYPE_CHECKING:
-    from mdt.kb.tables import Table
-
-logger = logging.getLogger(__name__)
-T = TypeVar("T")
-
-BATCH = 500
-LOCK_TIMEOUT = 60
-"""Seconds that a search waits for a rebuild, which carries on without it."""
-
-
 class Index:
     def __init__(
-        self, folder: Path, names: Collection[str], embedder: Embedder, truth: IndexedStore
+        self, folder: Path, names: Collection[str], embedder: Embedder, store: IndexedStore
     ) -> None:
-        self._folder, self._names, self._embedder, self._store = folder, names, embedder, truth
+        self._folder, self._names, self._embedder, self._store = folder, names, embedder, store
         self._label_file = folder / "index.json"
         self._tables: dict[str, Table] = {}
         self._label: Label | None = None
@@ -88,34 +125,47 @@ class Index:
         await self._alone(self._purge)
 
     async def nearest(
-        self, text: str, names: Collection[str], scopes: Collection[str] | None, limit: int
-    ) -> list[Hit]:
-        """Scored by cosine similarity."""
-        [vector] = await self._embedder.embed([text])
-        return await self._find(names, limit, lambda table: table.nearest(vector, scopes, limit))
+        self,
+        texts: Sequence[str],
+        names: Collection[str],
+        scopes: Collection[str] | None,
+        limit: int,
+    ) -> list[list[Hit]]:
+        """For each text, the nearest entries, each scored by the cosine of its nearest meaning."""
+        vectors = await self._embedder.embed(texts)
+        searches = [methodcaller("nearest", vector, scopes, limit) for vector in vectors]
+        return await self._find(names, limit, searches)
 
     async def matching(
         self, text: str, names: Collection[str], scopes: Collection[str] | None, limit: int
     ) -> list[Hit]:
-        """Scored by BM25."""
-        return await self._find(names, limit, lambda table: table.matching(text, scopes, limit))
+        """The entries that share most words with the text, scored by BM25."""
+        [hits] = await self._find(names, limit, [lambda table: table.matching(text, scopes, limit)])
+        return hits
 
     async def _find(
-        self, names: Collection[str], limit: int, ask: Callable[["Table"], Awaitable[list[Hit]]]
-    ) -> list[Hit]:
-        async def best() -> list[Hit]:
+        self, names: Collection[str], limit: int, searches: Sequence[Search]
+    ) -> list[list[Hit]]:
+        """Each search's hits in the named tables, best first."""
+
+        async def best(search: Search) -> list[Hit]:
+            found = await asyncio.gather(
+                *(search(t) for n, t in self._tables.items() if n in names)
+            )
+            return sorted(chain(*found), reverse=True)[:limit]
+
+        async def search_all() -> list[list[Hit]]:
             await self._catch_up()
-            found = await asyncio.gather(*(ask(t) for n, t in self._tables.items() if n in names))
-            return sorted((hit for hits in found for hit in hits), reverse=True)[:limit]
+            return [await best(search) for search in searches]
 
         try:
             async with asyncio.timeout(LOCK_TIMEOUT):
-                return await self._alone(best)
+                return await self._alone(search_all)
         except TimeoutError:
             raise Problem("The index is still being built. Try again in a while.") from None
 
     async def _alone(self, work: Callable[[], Awaitable[T]]) -> T:
-        """Work outlives a cancelled caller, or the lock would be freed in the middle of a write."""
+        """Does the work under the index's lock, and to its end even if the caller is cancelled."""
 
         async def locked() -> T:
             from filelock import AsyncFileLock
@@ -123,7 +173,7 @@ class Index:
             try:
                 self._folder.mkdir(0o700, parents=True, exist_ok=True)
                 async with self._turn, AsyncFileLock(self._folder / "index.lock", mode=0o600):
-                    return await self._mending(work)
+                    return await self._rebuilding_if_damaged(work)
             except Problem:
                 raise
             except Exception as error:
@@ -134,7 +184,7 @@ class Index:
 
         return await asyncio.shield(locked())
 
-    async def _mending(self, work: Callable[[], Awaitable[T]]) -> T:
+    async def _rebuilding_if_damaged(self, work: Callable[[], Awaitable[T]]) -> T:
         try:
             return await work()
         except (Problem, SQLAlchemyError, ImportError):
@@ -153,7 +203,7 @@ class Index:
             return
         self._mark = None
         [probe] = await self._embedder.embed([PROBE])
-        ours = Label(embedder=self._embedder.name, probe=probe.tolist())
+        ours = Label(embedder=self._embedder.name, probe=probe.tolist(), layout=LAYOUT)
         if not (label and label.matches(ours)):
             await self._wipe()
             label = self._relabel(ours)
@@ -189,8 +239,8 @@ class Index:
         entries = await self._store.entries(keys)
         for name, table in self._tables.items():
             if its := [entry for entry in entries if entry.table == name]:
-                vectors: Vectors = await self._embedder.embed([entry.meaning for entry in its])
-                await table.add(its, vectors)
+                texts = [meaning for entry in its for meaning in entry.meanings]
+                await table.add(its, await self._embedder.embed(texts))
 
     async def _purge(self) -> None:
         if not (label := Label.read(self._label_file)) or await self._store.version() is None:
@@ -214,3 +264,12 @@ class Index:
     def _relabel(self, label: Label) -> Label:
         self._label = label.write(self._label_file)
         return self._label
+
+
+def fused(*rankings: Sequence[Hit]) -> list[str]:
+    """The keys of several rankings as one, best first."""
+    scores: dict[str, float] = defaultdict(float)
+    for ranking in rankings:
+        for rank, hit in enumerate(ranking, 1):
+            scores[hit.key] += 1 / (FUSION + rank)
+    return sorted(scores, key=scores.__getitem__, reverse=True)

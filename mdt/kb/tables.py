@@ -5,6 +5,7 @@ import shutil
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
+from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
@@ -13,9 +14,9 @@ import pyarrow as pa
 from lancedb.index import FTS, Bitmap, IvfSq
 
 from mdt.kb.embedding import Vectors
-from mdt.kb.entries import Entry, Hit
+from mdt.kb.index import Entry, Hit
 
-EXACT_ROWS = 5000
+EXACT_ROWS = 2000
 """Up to this many rows, a table has no vector index and is searched exactly."""
 UNTIDY_VERSIONS = 20
 UNTIDY_ROWS = 200
@@ -39,18 +40,21 @@ class Table:
         if (folder / f"{name}.lance").exists():
             return cls(folder, await database.open_table(name))
         texts = [(column, pa.string()) for column in ("key", "scope", "words")]
-        schema = pa.schema([*texts, ("vector", pa.list_(pa.float32(), dimensions))])
+        schema = pa.schema([*texts, ("vector", pa.list_(pa.list_(pa.float32(), dimensions)))])
         return cls(folder, await database.create_table(name, schema=schema))
 
     async def keys(self) -> set[str]:
         return set((await self.lance.query().select(["key"]).to_arrow())["key"].to_pylist())
 
     async def add(self, entries: Sequence[Entry], vectors: Vectors) -> None:
+        """Adds a row for each entry, with the vectors of its meanings."""
+        starts = [0, *accumulate(len(entry.meanings) for entry in entries)]
+        each = pa.FixedSizeListArray.from_arrays(vectors.ravel(), vectors.shape[1])
         columns = {
             "key": [entry.key for entry in entries],
             "scope": [entry.scope for entry in entries],
             "words": [entry.words for entry in entries],
-            "vector": pa.FixedSizeListArray.from_arrays(vectors.ravel(), vectors.shape[1]),
+            "vector": pa.ListArray.from_arrays(starts, each),
         }
         await self.lance.add(pa.table(columns))
 
@@ -81,7 +85,7 @@ class Table:
         staging, files = self.folder / "staging.lance", self.folder / f"{self.lance.name}.lance"
         if staging.exists():
             await asyncio.to_thread(shutil.rmtree, staging)
-        dimensions = (await self.lance.schema()).field("vector").type.list_size
+        dimensions = (await self.lance.schema()).field("vector").type.value_type.list_size
         copy = await Table.open(self.folder, staging.stem, dimensions)
         async for batch in await self.lance.query().to_batches(max_batch_length=10_000):
             await copy.lance.add(batch)
@@ -91,6 +95,7 @@ class Table:
     async def nearest(
         self, vector: Vectors, scopes: Collection[str] | None, limit: int
     ) -> list[Hit]:
+        """The nearest rows, each scored by the cosine similarity of its nearest vector."""
         query = self.lance.vector_search(vector).distance_type("cosine").limit(limit)
         # Every partition is probed, so a small scope is searched as well as a large one.
         query = query.nprobes(PROBES).refine_factor(CANDIDATES)

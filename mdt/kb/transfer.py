@@ -47,7 +47,8 @@ async def import_lessons(lessons: Lessons, file: Path, scope: str | None) -> int
 
 
 def _scope(name: str) -> str:
-    return TOY * name.startswith(TOY) + str(Place.named(name.removeprefix(TOY)))
+    place = Place.named(name.removeprefix(TOY))
+    return f"{TOY}{place}" if name.startswith(TOY) else str(place)
 
 
 def _read(file: Path, scope: str | None) -> list[Lesson]:
@@ -104,11 +105,11 @@ def _lesson(line: str) -> Lesson:
 
 
 def _adopted(lesson: Lesson, scope: str | None) -> Lesson:
-    """Without identifiers or another site's case number. The toy model's lessons stay its own."""
+    """The lesson without identifiers or a case number. The toy model's lessons stay its own."""
     from mdt.safety.identifiers import redact
 
     fields = lesson.model_dump()
-    for name in ("question", "answer", "takeaway"):
+    for name in ("question", "summary", "answer", "takeaway"):
         fields[name] = redact(fields[name])
     if mistake := fields["mistake"]:
         for name in ("initial_hypothesis", "analysis_process", "final_conclusion"):

@@ -12,7 +12,6 @@ from mdt.case.values import Problem
 from mdt.kb import embedding
 from mdt.kb.embedding import MINILM, MINILM_FILES, EndpointEmbedder, LocalEmbedder
 from mdt.kb.memory import Memory
-from mdt.kb.shorthand import spelled_out
 from mdt.llm import hub
 from mdt.settings.models import ModelSettings
 from tests.kb.samples import HEADACHE, KNEE, WARD, WordCounts, ids, lesson, python
@@ -178,13 +177,6 @@ async def test_a_bad_reply_is_a_clear_error_without_the_case(endpoint, response)
         await endpoint.embedder().embed([HEADACHE, KNEE])
 
     assert "headache" not in str(caught.value)
-
-
-def test_shorthand_is_spelled_out_and_words_that_look_like_it_are_not():
-    assert spelled_out("htn/CKD, D&V, CAP; all in a cap, MS, a_b, 2 L") == (
-        "hypertension/chronic kidney disease, diarrhea and vomiting, "
-        "community-acquired pneumonia; all in a cap, MS, a_b, 2 L"
-    )
 
 
 async def test_a_vector_does_not_depend_on_its_neighbours(minilm):

@@ -1,10 +1,10 @@
 import asyncio
+import json
 
 import pytest
 
 from mdt.case import events as e
 from mdt.case.values import Person, Place
-from mdt.kb import embedding
 from mdt.kb.memory import Memory
 from mdt.store.log import Log
 from tests.kb.samples import (
@@ -30,45 +30,84 @@ def real(lessons, folder, minilm):
     return Memory(lessons, folder, minilm)
 
 
-async def test_a_reworded_case_recalls_its_lesson_and_no_other(lessons, real):
+async def test_a_reworded_case_with_no_summary_recalls_its_lesson_and_no_other(lessons, real):
     await lessons.add([lesson("bleed", HEADACHE, mistake=MISTAKE), lesson("gout", KNEE)])
 
     retold = "Woman of 60, abrupt excruciating head pain an hour ago. Vomited twice, neck is rigid."
     assert ids(await real.recall(retold, WARD)) == ["bleed"]
 
 
-@pytest.mark.parametrize("case", [str, str.lower])
-async def test_a_ward_note_and_its_full_telling_recall_each_other(lessons, real, case):
-    note = case("68M CCF/CKD, SOBOE + PND, JVP up. Dx?")
-    full = (
-        "A 68-year-old man with congestive heart failure and chronic kidney disease has shortness "
-        "of breath on exertion and wakes at night gasping. His jugular veins are distended."
-    )
-    others = [lesson(f"{n}", HEADACHE, scope) for n, scope in enumerate((WARD, CLINIC))]
-    await lessons.add([lesson("full", full), lesson("note", note, CLINIC), *others])
+GOUT = "58-year-old man with an acutely hot knee; treatment\nGout; Septic arthritis"
+TOE = "72F on a thiazide. L 1st MTPJ red ++ o/n, can't wt bear. ?Rx"
+PODAGRA = "72-year-old woman with a red great toe overnight; treatment\nCellulitis; Acute gout"
 
-    assert ids(await real.recall(note, WARD)) == ["full"]
-    assert ids(await real.recall(full, CLINIC)) == ["note"]
+
+@pytest.mark.parametrize(
+    "known",
+    [
+        {"summary": GOUT},
+        {"answer": "Gout"},
+        {"answer": "Aspirate, then naproxen for a week for acute gout"},
+        {"takeaway": "All agreed on acute gout once the crystals were seen."},
+    ],
+    ids=[
+        "by its summary",
+        "by its answer",
+        "by a name within its answer",
+        "an old one by its takeaway",
+    ],
+)
+async def test_another_patient_with_a_diagnosis_of_the_differential_is_recalled(
+    lessons, real, known
+):
+    await lessons.add([lesson("knee", KNEE, **known), lesson("bleed", HEADACHE)])
+
+    assert ids(await real.recall(TOE, WARD, PODAGRA)) == ["knee"]
+    assert await real.recall(TOE, WARD) == []
+
+
+async def test_a_mistake_is_found_by_what_the_panel_wrongly_thought(lessons, real):
+    thought = "52-year-old woman with headache and vomiting; treatment\nMigraine"
+    right = "Subarachnoid haemorrhage"
+    await lessons.add([lesson("bleed", summary=thought, answer=right, mistake=MISTAKE)])
+
+    found = await real.recall("30M, zigzags, photophobic.", WARD, "Man with an aura\nMigraine")
+
+    assert ids(found) == ["bleed"]
+
+
+async def test_an_old_lesson_is_found_by_its_text_when_the_case_has_a_summary(lessons, real):
+    await lessons.add([lesson("knee", KNEE), lesson("bleed", HEADACHE)])
+
+    assert ids(await real.recall(KNEE, WARD, GOUT)) == ["knee"]
+
+
+async def test_among_lessons_with_one_diagnosis_the_most_similar_patient_is_first(lessons, real):
+    await lessons.add(lesson(n, t, answer="Gout") for n, t in {"knee": KNEE, "toe": TOE}.items())
+
+    assert ids(await real.recall(KNEE, WARD, GOUT)) == ["knee", "toe"]
+    assert ids(await real.recall(TOE, WARD, PODAGRA)) == ["toe", "knee"]
 
 
 async def test_placeholders_and_everyday_words_make_no_likeness(lessons, real):
     start = "[NAME 1], [BED 1], [PLACE 1], admitted [DAY 0], seen today with her family. "
-    await lessons.add([lesson("gout", start + "Hot swollen knee, urate crystals.")])
+    await lessons.add([lesson("gout", start + "Hot swollen knee, urate crystals.", summary=GOUT)])
 
-    assert await real.recall(start + "Painless breast lump, nipple discharge.", WARD) == []
+    lump = "Woman with a painless breast lump; work-up\nBreast cancer; Duct papilloma"
+    assert await real.recall(start + "Painless breast lump, nipple discharge.", WARD, lump) == []
 
 
-async def test_another_list_of_shorthand_rebuilds_the_index(lessons, folder, real, monkeypatch):
+async def test_an_index_of_an_earlier_layout_is_rebuilt(lessons, folder, words, memory):
     await lessons.add([lesson("bleed")])
-    await real.sync()
-    before = set(folder.rglob("data/*.lance"))
-    (edited := folder.parent / "shorthand.toml").write_text("# edited")
-    monkeypatch.setattr(embedding, "SHORTHAND", edited)
+    await memory.sync()
+    label = json.loads((folder / "index.json").read_text())
+    del label["layout"]
+    (folder / "index.json").write_text(json.dumps(label))
+    words.seen.clear()
 
-    await Memory(lessons, folder, embedding.LocalEmbedder()).sync()
+    await Memory(lessons, folder, words).sync()
 
-    assert before
-    assert not before & set(folder.rglob("data/*.lance"))
+    assert HEADACHE in words.seen
 
 
 async def test_a_case_that_only_reads_alike_recalls_nothing(lessons, real):

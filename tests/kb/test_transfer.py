@@ -8,7 +8,7 @@ from mdt.kb.transfer import export_lessons, import_lessons
 from tests.kb.samples import CLINIC, HEADACHE, KNEE, MISTAKE, ids, lesson
 
 TAUGHT = [
-    lesson("bleed", mistake=MISTAKE),
+    lesson("bleed", summary="Woman with a sudden headache\nMigraine; Meningitis", mistake=MISTAKE),
     lesson("gout", KNEE + '\nUrate 540 µmol/L.\u2028"Podagra"', scope=CLINIC),
     lesson("toy", scope="demo/slack:C1"),
 ]
@@ -54,7 +54,7 @@ async def test_lessons_imported_into_a_channel_are_recalled_there(lessons, memor
 async def test_an_import_drops_identifiers_and_the_other_sites_case_number(lessons, file):
     told = "Mrs Helen Carter, MRN 48211937, has a headache."
     mistake = MISTAKE.model_dump() | {"analysis_process": told}
-    file.write_text(line(question=told, takeaway=told, mistake=mistake, case_id=7))
+    file.write_text(line(question=told, summary=told, takeaway=told, mistake=mistake, case_id=7))
 
     await import_lessons(lessons, file, None)
 
