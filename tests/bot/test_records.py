@@ -6,7 +6,8 @@ import json
 import pytest
 from PIL import Image
 
-from tests.standins.model import error
+from tests.chart.readers.test_records import ALLERGIC, record
+from tests.standins.model import error, steps
 
 LABS = {"labs.csv": "Test;Result;Unit\r\nSodium;131;mmol/L\r\n".encode("utf-16")}
 LONG = {
@@ -49,6 +50,22 @@ async def test_a_file_that_cannot_be_read_is_named_in_the_thread_and_the_reply(w
     assert "Files not read\nletter.pdf" in thread.reply.text
 
 
+@pytest.mark.parametrize("name", ALLERGIC)
+async def test_a_penicillin_allergy_in_any_kind_of_record_holds_amoxicillin(slack, name):
+    slack.model.script["Decision"] = {"plan": steps(start="Give amoxicillin 500 mg now.")}
+    thread = await slack.open_case(files=dict([record(name)]))
+
+    assert "amoxicillin 500 mg" in thread.reply.text.partition("Held for your decision")[2]
+
+
+async def test_a_patient_who_is_filtered_out_of_a_sheet_reaches_no_model(slack):
+    thread = await slack.open_case(files=dict([record("excel_filtered.xlsx")]))
+
+    assert "filtered out were not read" in thread.text
+    assert all("4.1" in p and "7.2" not in p for p in slack.model.prompts("Opinion"))
+    assert slack.model.prompts("Opinion")
+
+
 async def test_an_emergency_in_a_record_raises_the_alert(ward):
     thread = await ward.open_case(files={"labs.txt": b"Potassium 7.4 mmol/L"})
     assert "may be an emergency" in thread.text
@@ -85,7 +102,7 @@ async def test_an_image_reaches_a_model_only_where_the_site_has_turned_that_on(w
 
 
 async def test_every_sample_record_is_read(slack, samples):
-    files = {f.name: f.read_bytes() for f in (samples / "data/records").rglob("*") if f.is_file()}
+    files = {f.name: f.read_bytes() for f in (samples / "data/records").rglob("*.*")}
     thread = await slack.open_case(files=files)
 
     assert thread.text.count(" was read (") == len(files) > 0
