@@ -124,6 +124,15 @@ class Drawing:
     """The place in the order of drawing of each text object, by its address."""
 
 
+@dataclass
+class _File:
+    """What earlier pages have shown."""
+
+    pictures: set[int] = field(default_factory=set)
+    """The pictures that OCR has had, so that a letterhead is read once."""
+    is_wordlike: bool = False
+
+
 def read_pdf(data: bytes, out: Writer) -> None:
     # Its warnings about a damaged file quote the file, and logs must hold no clinical text.
     logging.getLogger("pypdf").setLevel(logging.CRITICAL)
@@ -197,15 +206,15 @@ def _get(node: Any, *keys: str) -> Any:
 def _write_pages(data: bytes, reader: PdfReader, out: Writer) -> None:
     gaps: dict[str, list[int]] = defaultdict(list)
     with _PDFIUM, closing(pdfium.PdfDocument(data)) as document:
-        seen: set[int] = set()
+        file = _File()
         for number, source in enumerate(reader.pages, 1):
             with closing(document[number - 1]) as page:
                 notes = [note.get_object() for note in source.annotations or []]
                 out.spend(limits.DRAWN, 50 * len(notes))
-                for gap in _Page(page, number, out, seen).write(notes):
+                for gap in _Page(page, number, out, file).write(notes):
                     gaps[gap].append(number)
             out.write()
-    if not out.has_content and (seen or _SCAN in gaps or _PICTURE in gaps):
+    if not out.has_content and (file.pictures or _SCAN in gaps or _PICTURE in gaps):
         advice = "Attach a clearer copy, or type it in." if ocr_installed() else NO_OCR
         raise Problem(f"It is a scan with no text. {advice}")
     for gap, pages in gaps.items():
@@ -226,10 +235,9 @@ def _turned(x: float, y: float, turn: int) -> Point:
 class _Page:
     """Reads one page."""
 
-    def __init__(self, page: Any, number: int, out: Writer, seen: set[int]) -> None:
+    def __init__(self, page: Any, number: int, out: Writer, file: _File) -> None:
         self.page, self.number, self.out = page, number, out
-        self.seen = seen
-        """The pictures that OCR has had, so that a letterhead is read once."""
+        self.file = file
         self.gaps: dict[str, None] = {}
         self.drawing = Drawing()
         self.shown: list[Box] = []
@@ -245,7 +253,7 @@ class _Page:
         notes = [note for note in notes if isinstance(note, dict)]
         self.drawing.strokes += [stroke for note in notes for stroke in _strikes(note)]
         by_turn: dict[int | None, list[list[Letter]]] = defaultdict(list)
-        for letters in self._visible(list(_words(_letters(self.page, self.drawing)))):
+        for letters in self._visible(list(_words(_letters(self.page, self.drawing, self.file)))):
             by_turn[letters[0].style.turn].append(letters)
         slanted = by_turn.pop(None, [])
         turns = sorted(by_turn, key=lambda turn: -len(by_turn[turn])) or [self.rotation // 90]
@@ -358,10 +366,10 @@ class _Page:
         place = f"page {self.number}"
         if ocr_installed() and self.out.spent[limits.OCR_PICTURES] < limits.OCR_PICTURES.most:
             picture = self._picture(box).rotate(-90 * turn, expand=True)
-            if (key := hash(picture.tobytes())) in self.seen:
+            if (key := hash(picture.tobytes())) in self.file.pictures:
                 self.out.mark(f"A picture on {place} repeats an earlier one.")
                 return
-            self.seen.add(key)
+            self.file.pictures.add(key)
             self.out.spend(limits.OCR_PICTURES)
             write_ocr(self.out, picture, place if gap == _SCAN else f"a picture on {place}")
             return
@@ -456,14 +464,15 @@ def _trace_path(path: Any, matrix: Any, drawing: Drawing) -> None:
                 drawing.covers.append((len(drawing.order), box))
 
 
-def _letters(page: Any, drawing: Drawing) -> Iterator[Letter]:
+def _letters(page: Any, drawing: Drawing, file: _File) -> Iterator[Letter]:
     """The page's letters in the order in which PDFium reads them."""
     styles: dict[int, Style] = {}
     rect, x, y = raw.FS_RECTF(), ctypes.c_double(), ctypes.c_double()
     with closing(page.get_textpage()) as handle:
         text = handle.raw
         limits.PAGE_CHARACTERS.check(count := handle.count_chars())
-        is_wordlike = _is_wordlike(handle.get_text_range(0, min(count, 500)))
+        # A page of figures shows nothing either way, so one page of words settles it for the rest.
+        file.is_wordlike |= _is_wordlike(handle.get_text_range(0, min(count, 500)))
         for index in range(count):
             code = raw.FPDFText_GetUnicode(text, index)
             item = raw.FPDFText_GetTextObject(text, index)
@@ -485,7 +494,8 @@ def _letters(page: Any, drawing: Drawing) -> Iterator[Letter]:
                 letter = in_font(chr(code), style.font)
             elif code != 32 and raw.FPDFText_HasUnicodeMapError(text, index):
                 # A bitmap font has no name and no map, but its codes are often ASCII.
-                letter = chr(code) if is_wordlike and not style.font and code < 127 else "\ufffd"
+                is_ascii = file.is_wordlike and not style.font and code < 127
+                letter = chr(code) if is_ascii else "\ufffd"
             else:
                 letter = chr(code)
             yield Letter(letter, left, max(right, left), baseline, style)
