@@ -107,6 +107,10 @@ class Index:
         self._mark: Hashable | None = None
         self._turn = asyncio.Lock()
 
+    @property
+    def is_open(self) -> bool:
+        return self._mark is not None
+
     async def sync(self) -> None:
         await self._alone(self._catch_up)
 

@@ -1,14 +1,16 @@
 """Finding the lessons that bear on a case."""
 
+import asyncio
 import re
 from collections.abc import Awaitable, Callable, Collection, Hashable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
 from typing import get_args
 
 from mdt.case.lesson import Lesson, Table
-from mdt.case.values import Deidentified, Place
+from mdt.case.values import Deidentified, Place, Problem
 from mdt.kb.embedding import Embedder
 from mdt.kb.index import Entry, Hit, Index, fused
 from mdt.store.lessons import Lessons
@@ -20,6 +22,7 @@ SHORTLIST = 30
 MAX_DIAGNOSES = 5
 CUTOFF = 0.75
 """The least similarity of a recalled lesson, from `benchmarks/recall/quality.py`."""
+WARM_UP_TIMEOUT = 5
 SEARCH_CUTOFF = 0.2
 """A few typed words are further from a lesson than a whole case is."""
 
@@ -81,10 +84,23 @@ class Memory:
             worded = await self._index.matching(text, self._tables, scopes, 4 * limit)
             return fused(worded, [hit for hit in near if hit.score >= SEARCH_CUTOFF])[:limit]
 
-        return await self._active(best, scopes) if text.strip() and limit > 0 else []
+        if not text.strip() or limit < 1:
+            return []
+        # A site's first lessons need not wait for the index to load, if it could rule none out.
+        if not self._index.is_open:
+            few = await self._lessons.latest(scopes, limit + 1)
+            if len(few) <= limit and all(_has(lesson, text) for lesson in few):
+                return few
+        return await self._active(best, scopes)
 
     async def lessons(self, ids: Sequence[str]) -> Sequence[Lesson]:
         return await self._lessons.get(ids)
+
+    async def warm_up(self) -> None:
+        """Waits a few seconds at most for the index to load, so that the first search is quick."""
+        with suppress(Problem, TimeoutError):
+            async with asyncio.timeout(WARM_UP_TIMEOUT):
+                await self.sync()
 
     async def sync(self) -> None:
         """Catches the index up with SQL."""
@@ -162,6 +178,12 @@ def _names_any(lesson: Lesson, diagnoses: Sequence[str]) -> bool:
     """
     said = lesson.answer if lesson.summary else f"{lesson.answer}\n{lesson.takeaway}"
     return any(re.search(rf"\b{re.escape(name)}\b", said, re.IGNORECASE) for name in diagnoses)
+
+
+def _has(lesson: Lesson, text: str) -> bool:
+    """Whether the text has words, and the lesson has them all."""
+    sought, held = (set(re.findall(r"\w+", x.casefold())) for x in (text, _words(lesson)))
+    return bool(sought) and sought <= held
 
 
 def _words(lesson: Lesson) -> str:

@@ -231,11 +231,32 @@ async def test_search_finds_by_meaning_and_by_words(lessons, real):
     assert await real.search("parking permit", WARD, 5) == []
 
 
+async def test_a_sites_first_lesson_is_found_by_its_words_before_the_index_is_loaded(
+    lessons, memory, words
+):
+    await lessons.add([lesson("bleed")])
+
+    assert ids(await memory.search("Stiff neck", WARD, 5)) == ["bleed"]
+    assert not words.seen
+
+
+async def test_warming_up_loads_the_index_and_never_fails(lessons, memory, words):
+    await lessons.add([lesson("bleed")])
+    words.down = True
+    await memory.warm_up()
+
+    words.down = False
+    await memory.warm_up()
+
+    assert HEADACHE in words.seen
+
+
 @pytest.mark.parametrize(
     "text", ['"stiff neck"', "neck AND (", "o'neck; --", "the", "*", "\0", "头痛", "x " * 5000, " "]
 )
 async def test_any_text_can_be_searched_without_harm_to_the_index(lessons, memory, caplog, text):
     await lessons.add([lesson("bleed")])
+    await memory.sync()
 
     found = ids(await memory.search(text, WARD, 5))
 

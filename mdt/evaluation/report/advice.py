@@ -8,6 +8,9 @@ from mdt.evaluation.report import render, save, words
 from mdt.evaluation.scoring.advice import MEASURES, AdviceFindings, Advised
 from mdt.evaluation.scoring.statistics import Estimate
 
+FEWEST_CASES = 10
+"""With fewer, a bootstrap interval is too narrow to give a verdict."""
+
 
 def as_json(findings: AdviceFindings) -> dict[str, Any]:
     """All the findings, with the panel's figures at the top level."""
@@ -35,7 +38,9 @@ def headlines(findings: AdviceFindings) -> Iterator[str]:
     for comparison in findings.comparisons:
         low, high = (f1 := comparison.differences["f1"]).interval
         verdict = "too close to call"
-        if findings.arms[0].n > 1 and (low > 0 or high < 0):
+        if findings.arms[0].n < FEWEST_CASES:
+            verdict = "on too few cases to call"
+        elif low > 0 or high < 0:
             verdict = "better" if low > 0 else "worse"
         where = f" on {comparison.model}" if len(findings.comparisons) > 1 else ""
         ratio = comparison.length_ratio
