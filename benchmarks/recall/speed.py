@@ -3,7 +3,6 @@
     python -m benchmarks.recall.speed medqa_dev.jsonl
 
 Embedding that many cases would take an hour, so each vector is a blend of three real ones.
-Each stored lesson has one vector. A real one has up to three.
 """
 
 import argparse
@@ -20,7 +19,7 @@ from benchmarks.recall.cases import Patient, lesson, read_patients, remembering
 from benchmarks.speed.actions import UNLIMITED, mdt
 from mdt.case.values import Place
 from mdt.kb.embedding import LocalEmbedder, Vectors
-from mdt.kb.memory import RECALLED
+from mdt.kb.memory import RECALLED, meanings
 from tests.standins.chat import DR_OKAFOR, WARD
 from tests.standins.loopback import free_port
 from tests.standins.model import ModelStandIn
@@ -75,27 +74,31 @@ async def searches(folder: Path) -> None:
 
 
 async def main(file: Path, size: int) -> None:
-    cases = [patient.text for patient in read_patients(file).values()]
+    cases = [patient.text for patient in read_patients(file).values()][: 2 * ASKED]
     real, random = LocalEmbedder(), np.random.default_rng(0)
     embedded = await real.embed(cases)
-    picks = random.integers(ASKED, len(cases), (size, 3))
-    weights = random.dirichlet([1, 1, 1], size).astype(np.float32)
+    picks = random.integers(ASKED, len(cases), (3 * size, 3))
+    weights = random.dirichlet([1, 1, 1], 3 * size).astype(np.float32)
     vectors = sum(embedded[picks[:, n]] * weights[:, [n]] for n in range(3))
     vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
-    texts = [f"{number}. {cases[pick]}" for number, pick in enumerate(picks[:, 0])]
+    patients = [
+        Patient(f"{n}. {cases[picks[3 * n, 0]]}", f"Answer {n}", f"A case\nDiagnosis {n}")
+        for n in range(size)
+    ]
+    texts = (text for n, p in enumerate(patients) for text in meanings(lesson(n, p, BUSY)))
     known = dict(zip(texts, vectors, strict=True))
     asked = dict(zip(cases[:ASKED], embedded, strict=False))
     embedder = Prepared(real, known | asked)
     quiet = np.arange(size) % 101 == 0
-    lessons = (
-        lesson(n, Patient(text, ""), QUIET if quiet[n] else BUSY) for n, text in enumerate(texts)
-    )
+    lessons = (lesson(n, p, QUIET if quiet[n] else BUSY) for n, p in enumerate(patients))
 
     start = perf_counter()
     async with remembering(lessons, embedder) as (folder, store, memory):
         print(f"{size:,} lessons stored and indexed in {perf_counter() - start:.0f} s")
         for place, within in ((BUSY, ~quiet), (QUIET, quiet)):
-            cosines = np.where(within, embedded[:ASKED] @ vectors.T, -1)
+            cosines = np.where(
+                within, (embedded[:ASKED] @ vectors.T).reshape(ASKED, size, 3).max(2), -1
+            )
             times: list[float] = []
             shared = 0
             for case, row in zip(asked, cosines, strict=True):
@@ -120,7 +123,7 @@ async def main(file: Path, size: int) -> None:
 
         times = []
         for number, case in enumerate(cases[:20], size):
-            await store.add([lesson(number, Patient(case, ""), BUSY)])
+            await store.add([lesson(number, Patient(case, "Pneumonia", SUMMARY), BUSY)])
             await timed(times, memory.sync())
         show("indexing a new lesson", times)
         await searches(folder)
@@ -130,6 +133,6 @@ async def main(file: Path, size: int) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("file", type=Path)
-    parser.add_argument("--lessons", type=int, default=100_000)
+    parser.add_argument("--lessons", type=int, default=20_000)
     arguments = parser.parse_args()
     asyncio.run(main(arguments.file, arguments.lessons))
