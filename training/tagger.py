@@ -1,115 +1,183 @@
-"""Trains the tagger of identifiers on its notes. It needs PyTorch, which the product does not.
+"""Trains the tagger of identifiers. docs/rules/identifiers.md says what FOLDER must hold.
 
-python -m training.tagger
+pip install ".[training]"
+python -m training.tagger FOLDER
 """
 
-import json
+import argparse
 import random
 import re
 from collections import Counter
-from functools import partial
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
 import torch
+from huggingface_hub import hf_hub_download
+from safetensors import safe_open
 from torch.nn import functional
 
-from mdt.safety.identifiers.masked_text import KIND_OF_MARK
-from mdt.safety.identifiers.proposals import proposals
-from mdt.safety.identifiers.shapes import without_shapes
-from mdt.safety.identifiers.tagger.features import features, rules_of
-from mdt.safety.identifiers.tagger.network import KINDS, REACH, STRIDES, WEIGHTS, scores
-from mdt.safety.identifiers.words import read
+from mdt.safety.identifiers.tagger.features import features
+from mdt.safety.identifiers.tagger.network import KINDS, REACH, STRIDES, WEIGHTS, pieces_of, scores
+from training import examples, notes
+from training.fingerprint import fingerprint
 
-NOTES = Path(__file__).with_name("notes.jsonl")
-VECTOR, WIDTH = 48, 96
-RAREST = 10
-"""A feature met less often than this is left out."""
-PASSES, BATCH, RATE = 10, 32, 4e-3
-HIDDEN_FEATURES, DROPOUT = 0.5, 0.25
+BERT = "google-bert/bert-base-multilingual-cased"
+FEATURE_SIZE, PIECE_SIZE, WIDTH = 48, 32, 96
+RAREST = 5
+"""A feature is left out unless this many passages have it, so that no rare name is stored."""
+PASSES, BATCH, RATE = 30, 24, 5e-3
+HIDDEN_FEATURES, DROPOUT = 0.3, 0.1
 IGNORED = -100
 
 
-def labels(note):
-    """A kind for each character. Dates, ages and links are left to the rules."""
-    found = [0] * len(note["text"])
-    for identifier in sorted(note["identifiers"], key=lambda found: len(found["value"])):
-        value, kind = identifier["value"], identifier["type"].replace("ADDRESS", "PLACE")
-        for at in re.finditer(rf"(?<![^\W_]){re.escape(value)}(?![^\W_])", note["text"]):
-            found[at.start() : at.end()] = [KINDS.index(kind) if kind in KINDS else 0] * len(value)
-    return found
+def bert_pieces():
+    """The rows of BERT's Latin and Cyrillic pieces, and their vectors, whitened and cut to 256."""
+    names = Path(hf_hub_download(BERT, "vocab.txt")).read_text("utf-8").split("\n")
+    with safe_open(hf_hub_download(BERT, "model.safetensors"), "pt") as file:
+        vectors = file.get_tensor("bert.embeddings.word_embeddings.weight")
+    wanted = r"(##)?([A-Za-zÀ-ÖØ-öø-ž]+|[А-Яа-яЁё]+)"
+    kept = [n for n, name in enumerate(names) if re.fullmatch(wanted, name)]
+    vectors = vectors[kept] - vectors[kept].mean(0)
+    variances, axes = torch.linalg.eigh(vectors.T @ vectors / len(vectors))
+    vectors = vectors @ (axes[:, -256:] / variances[-256:] ** 0.25)
+    vectors = functional.pad(vectors / vectors.std(), (0, 0, 1, 0))
+    return {name: row for row, name in enumerate(["", *(names[n] for n in kept)])}, vectors
 
 
-def examples(note, shouted):
-    """The note in other letter cases too, and once unaided, since the rules find most of it."""
-    text, truth = note["text"], labels(note)
-    for spelling in dict.fromkeys([text, text.lower(), text.upper() if shouted else text]):
-        page = without_shapes(spelling, {})
-        if len(spelling) != len(truth) or not (words := read(page.text)):
-            continue
-        kinds = [
-            0 if word.text[0] in KIND_OF_MARK or word.has("title") else truth[word.start]
-            for word in words
-        ]
-        yield features(words, rules_of(words, proposals(page.text, words))), kinds
-        if spelling == text:
-            yield features(words, ["not asked"] * len(words)), kinds
+class Encoder:
+    """Turns passages into rows of the two tables."""
+
+    def __init__(self, piece_rows, passages):
+        self.piece_rows, self._pieces = piece_rows, {}
+        met = Counter(name for p in passages for name in set(chain(*self._features(p.words))))
+        names = ["", *sorted(name for name in met if met[name] >= RAREST)]
+        self.feature_rows = {name: row for row, name in enumerate(names)}
+
+    def _features(self, words):
+        for word, names in zip(words, features(words), strict=True):
+            if word.text not in self._pieces:
+                self._pieces[word.text] = pieces_of(word.text, self.piece_rows)
+            yield [*names, self._pieces[word.text].feature]
+
+    def batch(self, passages):
+        """Empty words follow each passage, so that the next is out of reach."""
+        told, lower, title, kinds, continues = [], [], [], [], []
+        rows, empty = self.feature_rows, [[]] * REACH
+        for _, words, labels in passages:
+            told += [[rows[n] for n in names if n in rows] for names in self._features(words)]
+            told += empty
+            lower += [self._pieces[word.text].lower for word in words] + empty
+            title += [self._pieces[word.text].title for word in words] + empty
+            kinds += [KINDS.index(kind) if kind in KINDS else IGNORED for kind, _ in labels]
+            kinds += [IGNORED] * REACH
+            continues += [label.continues for label in labels] + [False] * REACH
+        pieces = _bags(lower + title + [rows[:1] for rows in title])
+        return _bags(told), pieces, torch.tensor(kinds), torch.tensor(continues).float()
 
 
-def encoded(words, kinds, rows):
-    """Empty words follow, so that the next example of a batch is out of reach."""
-    told = [[rows[name] for name in word if name in rows] for word in words] + [[]] * REACH
-    flat = [row for word in told for row in word]
-    return tuple(map(torch.tensor, (flat, [len(word) for word in told], kinds + [IGNORED] * REACH)))
+def _bags(bags):
+    sizes = torch.from_numpy(np.fromiter(map(len, bags), "int64"))
+    return torch.from_numpy(np.fromiter(chain(*bags), "int64")), sizes.cumsum(0) - sizes
 
 
-def loss(batch, weights):
-    rows, counts, kinds = map(torch.cat, zip(*batch, strict=True))
-    shown = functional.dropout(torch.ones(len(rows)), HIDDEN_FEATURES)
-    vectors = functional.embedding_bag(
-        rows, weights["features"], counts.cumsum(0) - counts, mode="sum", per_sample_weights=shown
+def _drop(values, share=DROPOUT):
+    """Dropout that cuts its mask from one long row of draws, which is faster on a CPU."""
+    start = random.randrange(len(_DRAWS) - values.numel())
+    kept = _DRAWS[start : start + values.numel()].view_as(values) > share
+    return values * (kept / (1 - share))
+
+
+_DRAWS = torch.rand(4_000_000, generator=torch.Generator().manual_seed(0))
+
+
+def loss(batch, weights, bert):
+    (rows, starts), (pieces, piece_starts), kinds, continues = batch
+    shown = _drop(torch.ones(len(rows)), HIDDEN_FEATURES)
+    told = functional.embedding_bag(
+        rows, weights["features"], starts, mode="sum", per_sample_weights=shown
     )
-    padded = functional.pad(vectors, (0, 0, REACH, REACH))
-    scored = scores(padded, weights, partial(functional.dropout, p=DROPOUT))
-    return functional.cross_entropy(scored, kinds, ignore_index=IGNORED)
+    used, pieces = pieces.unique(return_inverse=True)
+    table = _drop(bert[used]) @ weights["projection"]
+    cuts = functional.embedding_bag(pieces, table, piece_starts, mode="mean").chunk(3)
+    padded = functional.pad(torch.hstack([told, *cuts]), (0, 0, REACH, REACH))
+    scored = scores(padded, weights, _drop)
+    joins = functional.binary_cross_entropy_with_logits(scored[:, -1], continues, reduction="none")
+    wrong = functional.cross_entropy(scored[:, :-1], kinds, ignore_index=IGNORED)
+    return wrong + 0.5 * (joins * (kinds > 0)).mean()
 
 
 def untrained(rows):
+    size = FEATURE_SIZE + 3 * PIECE_SIZE
     weights = {
-        "features": torch.randn(rows, VECTOR) * 0.02,
-        "in": torch.randn(VECTOR, WIDTH) / VECTOR**0.5,
-        "out": torch.zeros(WIDTH, len(KINDS)),
+        "features": torch.randn(rows, FEATURE_SIZE) * 0.02,
+        "projection": torch.randn(256, PIECE_SIZE) * 0.01,
+        "in": torch.randn(size, WIDTH) / size**0.5,
+        "out": torch.zeros(WIDTH, len(KINDS) + 1),
     }
     weights["features"][0] = 0
     for n in range(len(STRIDES)):
-        weights[f"layer {n}"] = torch.randn(3, WIDTH, WIDTH) / (6 * WIDTH) ** 0.5
+        weights[f"layer {n}"] = torch.randn(3, WIDTH, WIDTH) / (12 * WIDTH) ** 0.5
         weights[f"bias {n}"] = torch.zeros(WIDTH)
     return {name: tensor.requires_grad_() for name, tensor in weights.items()}
 
 
-def train(notes, file):
+def train(labelled, file, passes=PASSES):
+    torch.set_num_threads(1)
+    torch.set_flush_denormal(True)
     torch.manual_seed(0)
-    chance = random.Random(0)
-    told = [each for n, note in enumerate(notes) for each in examples(note, shouted=n % 4 == 0)]
-    met = Counter(name for words, _ in told for word in words for name in word)
-    names = ["", *(name for name in met if met[name] >= RAREST)]
-    rows = {name: row for row, name in enumerate(names)}
-    taught = [encoded(words, kinds, rows) for words, kinds in told]
-    weights, starts = untrained(len(names)), range(0, len(taught), BATCH)
-    optimiser = torch.optim.AdamW(weights.values(), weight_decay=0.1)
+    random.seed(0)
+    spellings = {}
+    passages = [each for note in labelled for each in examples.passages(note, spellings)]
+    variations = examples.Variations(passages, spellings, seed=0)
+    piece_rows, bert = bert_pieces()
+    encoder = Encoder(piece_rows, [*passages, *map(variations.of, passages[::2])])
+    shares = [passage.weight for passage in passages]
+    steps = int(sum(shares) / BATCH)
+    weights = untrained(len(encoder.feature_rows))
+    optimiser = torch.optim.AdamW(weights.values(), weight_decay=0.1, fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(
-        optimiser, RATE, total_steps=PASSES * len(starts), pct_start=0.1
+        optimiser, RATE, total_steps=passes * steps, pct_start=0.1
     )
-    for _ in range(PASSES):
-        chance.shuffle(taught)
-        for start in starts:
+    for number in range(passes):
+        chosen = [
+            passage
+            for passage, share in zip(passages, shares, strict=True)
+            for _ in range(int(share + random.random()))
+        ]
+        random.shuffle(chosen)
+        total = 0
+        for step in range(steps):
             optimiser.zero_grad()
-            loss(taught[start : start + BATCH], weights).backward()
+            batch = encoder.batch(map(variations.of, chosen[step::steps]))
+            (wrong := loss(batch, weights, bert)).backward()
+            torch.nn.utils.clip_grad_norm_(weights.values(), 1.0)
             optimiser.step()
             schedule.step()
-    arrays = {name: tensor.detach().half().numpy() for name, tensor in weights.items()}
-    np.savez_compressed(file, names=np.frombuffer("\0".join(names).encode(), "uint8"), **arrays)
+            total += wrong.item()
+        print(f"Pass {number + 1} of {passes}: loss {total / steps:.4f}", flush=True)
+    save(file, {name: tensor.detach() for name, tensor in weights.items()}, encoder, bert)
+
+
+def save(file, weights, encoder, bert):
+    """Stores the two large tables as small whole numbers, which compress well."""
+    tables = {"pieces": bert @ weights.pop("projection"), "features": weights.pop("features")}
+    arrays = {name: tensor.half().numpy() for name, tensor in weights.items()}
+    for name, table in tables.items():
+        scale = table.std() / 6
+        arrays[name] = (table / scale).round().clip(-127, 127).to(torch.int8).numpy()
+        arrays[f"{name} scale"] = scale.numpy()
+    texts = {
+        "feature names": encoder.feature_rows,
+        "piece names": encoder.piece_rows,
+        "fingerprint": [fingerprint(encoder.piece_rows)],
+    }
+    for name, entries in texts.items():
+        arrays[name] = np.frombuffer("\0".join(entries).encode(), "uint8")
+    np.savez_compressed(file, **arrays)
 
 
 if __name__ == "__main__":
-    train([json.loads(line) for line in NOTES.read_text("utf-8").splitlines()], WEIGHTS)
+    parser = argparse.ArgumentParser(description="Trains the tagger of identifiers.")
+    parser.add_argument("folder", type=Path, help="holds the public notes/ and privacy/")
+    train(notes.own() + notes.public(parser.parse_args().folder), WEIGHTS)

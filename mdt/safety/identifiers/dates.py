@@ -8,8 +8,7 @@ from typing import NamedTuple
 
 from mdt.safety.identifiers.masked_text import MARKS, after, before
 from mdt.safety.identifiers.numbers import is_amount
-from mdt.safety.identifiers.tags import tags_of
-from mdt.safety.identifiers.vocabulary import cues, fold, listed, pattern
+from mdt.safety.identifiers.vocabulary import cues, fold, hints, listed, pattern
 
 _BIRTH = r"(?<!\w){birth_label}(?:[\W_]{0,5}(?:on|in|is|was|am|le|el|il|the|date)\b)*[\W_]{0,6}$"
 
@@ -18,7 +17,8 @@ def is_birth(found: re.Match[str]) -> bool:
     # A form may put its label on the line above.
     lead = found.string[max(0, found.start() - 40) : found.start()]
     label = pattern(_BIRTH).search(lead) or pattern(" ?{birth_label_after}").match(after(found))
-    return label is not None
+    is_starred = re.search(r"[^\W\d],? \(?\* ?$", lead) and "*" not in after(found)
+    return bool(label or (is_starred and "." in found[0]))
 
 
 def is_on_banner(found: re.Match[str]) -> bool:
@@ -81,7 +81,7 @@ def is_announced(found: re.Match[str]) -> bool:
 _YEAR_FIRST = rf"{START}({LONG_YEAR})[-/.年](\d\d?)[-/.月](\d\d?)(?:日|(?=T\d)|{END})"
 _NUMERIC = rf"{START}(\d\d?)([-/.])(\d\d?)\2({LONG_YEAR}|\d\d){END}"
 _SHORT = rf"{START}(\d\d?)/({LONG_YEAR}|\d\d?){END}"
-_GERMAN = r"(?:(?<=\bam )|(?<=\bvom )|(?<=\bseit ))(\d\d?)\.(\d\d?)\.(?=,| (?-i:[a-z]))"
+_DOTTED = rf"{START}(\d\d?)\.(?: ?(\d\d?)\.(?: ({LONG_YEAR}){END}|(?!\d))|({LONG_YEAR}){END})"
 
 
 def numeric(text: str, today: date) -> Iterator[Found]:
@@ -95,8 +95,7 @@ def numeric(text: str, today: date) -> Iterator[Found]:
     for found in pattern(rf"{START}(\d\d?) (\d\d?) ({LONG_YEAR}|\d\d){END}").finditer(text):
         if is_birth(found):
             yield found, either_way(full_year(found[3], found, today), int(found[1]), int(found[2]))
-    for found in pattern(_GERMAN).finditer(text):
-        yield found, [Reading(None, int(found[2]), int(found[1]))]
+    yield from _dotted(text)
     for found in pattern(_SHORT).finditer(text):
         if len(found[2]) == 4:
             if found[0] != "1/2000" and not is_amount(found):
@@ -105,6 +104,29 @@ def numeric(text: str, today: date) -> Iterator[Found]:
             yield found, [Reading(year, int(found[1]), None)]
         elif _is_day_and_month(found):
             yield found, either_way(None, int(found[1]), int(found[2]))
+
+
+def _dotted(text: str) -> Iterator[Found]:
+    """German dates: "am 3.2.", "23. 4. 2018" and "03.2019"."""
+    for found in pattern(_DOTTED).finditer(text):
+        first, month, year, only_year = found.groups()
+        if only_year:
+            if len(first) == 2 and not is_amount(found) and _is_in_german(found):
+                yield found, [Reading(int(only_year), int(first), None)]
+            continue
+        is_led = pattern(r"\b{german_day_label} $").search(before(found)) is not None
+        is_padded = len(first) == len(month) == 2
+        is_entry = not before(found).strip() and " " not in found[0]
+        # "K 5.4." and "10 am 5.4." end English sentences.
+        is_ended = re.match(r",| [a-z]", after(found)) is None
+        is_german = _is_in_german(found) or (is_led and not is_ended)
+        if year or (is_german and (is_led or is_padded or is_entry)):
+            yield found, [Reading(int(year) if year else None, int(month), int(first))]
+
+
+def _is_in_german(found: re.Match[str]) -> bool:
+    nearby = found.string[max(0, found.start() - 200) : found.end() + 200]
+    return len(set(pattern(r"\b{german}\b").findall(nearby))) > 1
 
 
 def _is_count(found: re.Match[str]) -> bool:
@@ -122,10 +144,12 @@ def _year_of_pair(found: re.Match[str], today: date) -> int | None:
     # 3/12, 2/52 and 8/40 are lengths of time, and 6/60 is a visual acuity.
     if len(found[2]) < 2 or not 1 <= month <= 12 or today.year - year > 60 or _is_count(found):
         return None
+    # 1/80 is a titre, and "in 2/18 blocks" a count.
+    if found[0] == "1/80" or re.match(r" [a-z]{3,}s\b", after(found)):
+        return None
     is_padded = found[1].startswith("0")
     # German writes a day with dots, so its strokes are for months.
-    nearby = found.string[max(0, found.start() - 200) : found.end() + 200]
-    if len(set(pattern(r"\b{german}\b").findall(nearby))) > 1 or _is_led_in_german(found):
+    if _is_in_german(found) or _is_led_in_german(found):
         is_staged = re.search(r"\d[a-c]? ?\($", before(found))
         is_grade = digits in (10, 12, 15) and not (is_padded or _is_led_in_german(found))
         return None if is_staged or is_grade else year
@@ -152,6 +176,7 @@ def _fitting(text: str, sure: list[Mention], today: date) -> Iterator[Mention]:
         is_plain = not _is_fraction(top, bottom)
         is_entry = not before(found).strip("-•* ") and after(found).startswith((":", " -"))
         is_event = pattern(r"\b{event}[ :(]{1,2}$").search(before(found)) is not None
+        is_named = re.search(r"\b[A-Z][\w-]*:? $", before(found)) is not None  # PHQ 9/27
         is_now = _is_near(readings, {(today.month, today.day, "")}, 1)
         is_beside = _is_near(readings, days, _NEAR_DAYS)
         # "Headache today 7/10" is a score, whatever the date.
@@ -159,7 +184,7 @@ def _fitting(text: str, sure: list[Mention], today: date) -> Iterator[Mention]:
         if is_today and not is_scored:
             fits = is_plain or is_now or is_beside
         else:
-            fits = is_beside and (is_plain or is_entry or is_event)
+            fits = is_beside and (is_entry or is_event or (is_plain and not is_named))
         if readings and fits:
             yield Mention(*found.span(), readings, False)
 
@@ -218,8 +243,9 @@ def _is_in_prose(found: re.Match[str]) -> bool:
         return False
     if not word[1]:  # A time of day.
         return True
-    tags = tags_of(fold(word[1]))
-    return "stop" in tags or ("english" in tags and "clinical" not in tags)
+    key = fold(word[1])
+    is_everyday = key in listed("english") and (key not in listed("clinical") or key[-2:] == "ed")
+    return is_everyday or key in hints()["stop"]
 
 
 def _is_day_and_month(found: re.Match[str]) -> bool:
@@ -243,7 +269,7 @@ _MONTHS = (
 )
 MONTH = "(?P<month>" + "|".join(f"{{{month}}}" for month in _MONTHS) + r")(?![^\W\d_])"
 _DAY = r"(?P<day>\d\d?)(?P<nth>st|nd|rd|th|er|º)?"
-_YEAR = rf"(?:\.?(?:,? ?|-|/| de | of )(?P<year>{LONG_YEAR}|['’]\d\d|(?<=[^\s,.])\d\d))"
+_YEAR = rf"(?:\.?(?:,? ?|-|/| del? | del año | of )(?P<year>{LONG_YEAR}|['’]\d\d|(?<=[^\s,.])\d\d))"
 _NAMED = (
     rf"{START}{_DAY}(?:\.? ?|-|/| of | de ){MONTH}{_YEAR}?{END}",
     rf"{START}{MONTH}(?:\.? ?|-| the ){_DAY}(?!\d){_YEAR}?{END}",
@@ -367,8 +393,7 @@ def mentions(text: str, today: date) -> list[Mention]:
             is_old = today.year - (real[0].year or today.year) >= _ADULT
             is_born = is_birth(found) or (is_old and is_on_banner(found))
             dates.append(Mention(_start(found), found.end(), real, is_born))
-            if first := re.search(r"(?<![\w/.-])(\d\d?)(?:st|nd|rd|th)?[-–]$", before(found, 8)):
-                dates += _range_start(first, found, real[0])
+            dates += _range_start(found, real[0])
     for found in pattern(rf"{START}{LONG_YEAR}{END}").finditer(text):
         # A bare year stays, unless it gives away an age over 89.
         if today.year - int(found[0]) > 90 and is_birth(found) and not is_amount(found):
@@ -400,8 +425,13 @@ def _start(found: re.Match[str]) -> int:
     return found.start() - (len(weekday[0]) if weekday else 0)
 
 
-def _range_start(first: re.Match[str], last: re.Match[str], reading: Reading) -> Iterator[Mention]:
-    """The 3 of "3-5 March"."""
-    if reading.day and not reading.order and 0 < int(first[1]) < reading.day:
+def _range_start(last: re.Match[str], reading: Reading) -> Iterator[Mention]:
+    """The 3 of "3-5 March", and of "3. bis 5.3.2020"."""
+    shape = (
+        r"(?<![\w/.-])(?P<day>(\d\d?)(?:st|nd|rd|th|(\.))?)(?(3) ?(?:[-–]|bis(?: zum)?) ?|[-–])$"
+    )
+    first = re.search(shape, before(last, 16))
+    if first and (first[3] or not reading.order) and 0 < int(first[2]) < (reading.day or 0):
         start = last.start() - len(first[0])
-        yield Mention(start, last.start() - 1, (reading._replace(day=int(first[1])),), False)
+        day = reading._replace(day=int(first[2]), order="")
+        yield Mention(start, start + len(first["day"]), (day,), False)

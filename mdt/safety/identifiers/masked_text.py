@@ -1,4 +1,4 @@
-"""A text from which identifiers are struck out, so that later rules do not read them again."""
+"""A text whose identifiers are covered as they are found, so that no later rule reads them."""
 
 import re
 from collections.abc import Callable, Iterable
@@ -27,6 +27,8 @@ class Span(NamedTuple):
 
 
 class MaskedText:
+    """`keeps` says whether a clinician has asked for a stretch of the text to stay."""
+
     def __init__(self, text: str, keeps: Callable[[int, int], bool] | None = None) -> None:
         self._keeps = keeps
         self.spans: list[Span] = []
@@ -38,8 +40,8 @@ class MaskedText:
     def entries(self) -> set[str]:
         return {f"{span.kind}:{span.key}" for span in self.spans}
 
-    def mask(self, spans: Iterable[Span]) -> list[Span]:
-        """Strike out the spans, and return them. Of two that overlap, only the first counts."""
+    def mask(self, spans: Iterable[Span]) -> None:
+        """Covers the spans, but for any to be kept. Of two that overlap, only the first counts."""
         taken = bytearray(len(self.text))
         fresh = []
         for span in spans:
@@ -54,7 +56,6 @@ class MaskedText:
             done = span.end
         self.text = "".join(pieces) + self.text[done:]
         self.spans += fresh
-        return fresh
 
 
 def before(found: re.Match[str], reach: int = 30) -> str:

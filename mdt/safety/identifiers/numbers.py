@@ -3,7 +3,7 @@
 import re
 from collections.abc import Container, Iterator
 
-from mdt.safety.identifiers.masked_text import MARKS, Span, after, before
+from mdt.safety.identifiers.masked_text import Span, after, before
 from mdt.safety.identifiers.vocabulary import pattern
 
 _AMOUNT = (
@@ -93,17 +93,6 @@ def _is_quantity(found: re.Match[str]) -> bool:
     return _is_result(found) or pattern(r"{catalogue}-?\d+").fullmatch(found["key"]) is not None
 
 
-def beside_names(text: str) -> Iterator[Span]:
-    """A code that would pass for a result anywhere but straight after a name."""
-    shape = (
-        rf"{MARKS['NAME']}[ \t,/|(-]{{1,3}}"
-        r"(?P<key>(?=(?:[a-z/-]{0,4}\d){6})[a-z]{0,4}[\d/-]{5,20}\d)(?![\w/]|\.\d)"
-    )
-    for found in pattern(shape).finditer(text):
-        if not (is_amount(found) or re.fullmatch(r"\d+/\d+|\d{3,4}-\d{3,4}", found["key"])):
-            yield code_span(found, "NUMBER", "key")
-
-
 def _is_reference(found: re.Match[str]) -> bool:
     value = found["key"]
     label = found[0].removesuffix(value)
@@ -137,30 +126,12 @@ def shaped(text: str, learned: Container[str]) -> Iterator[Span]:
         if len(found[0]) < 5 or found[0].isalpha():
             continue
         kinds = [k for k in ("NUMBER", "PHONE") if f"{k}:{code_span(found, k).key}" in learned]
-        if (kinds or _is_code(found[0])) and not _is_result(found):
+        if (kinds or _is_long(found[0])) and not _is_result(found):
             yield code_span(found, kinds[0] if kinds else "NUMBER")
 
 
-def _is_code(code: str) -> bool:
-    if pattern(
-        r"{catalogue}-?\d+|[acgt]\d+[acgt]|g\dp\d+|\d+{unit}|\d+(?:del|ins|dup)\w*"
-    ).fullmatch(code):
-        return False
-    digits = sum(letter.isdigit() for letter in code)
-    if ends := re.fullmatch(r"(\d+)-(\d+)(?:-?[a-z]+)*", code):
-        is_range = int(ends[1]) < int(ends[2]) and (
-            ends[2][-1] == "0" or len(ends[1]) == len(ends[2])
-        )
-        return digits >= 7 and not is_range
-    if code.isdigit():
-        return (digits >= 7 and not code.endswith("000")) or (digits == 6 and code[0] == "0")
-    if re.fullmatch(r"[\d-]+", code):
-        values = [int(part) for part in code.split("-")]
-        is_trend = max(values) < min(1000, 1.5 * min(values))
-        is_doses = re.fullmatch(r"(?:\d{0,3}[05]-)+\d{0,3}[05]|(?:\d\d?-)+\d+", code)
-        return digits >= 8 and not (is_trend or is_doses)
-    if re.fullmatch(r"[A-Z]{1,5}-?\d{2,4}-\d{4,}", code):
-        return True
-    return re.search(r"\d{5}", code) is not None or (
-        digits >= 7 and code.isupper() and "-" not in code
-    )
+def _is_long(code: str) -> bool:
+    """Whether it has so many digits in a row that it is a reference. The tagger judges the rest."""
+    is_catalogued = pattern(r"{catalogue}-?\d+|[acgt]\d+[acgt]|\d+{unit}").fullmatch(code)
+    is_round = code.endswith("000")
+    return re.search(r"\d{7}", code) is not None and not (is_catalogued or is_round)

@@ -1,4 +1,4 @@
-"""What a case has shown so far: which placeholder stands for whom."""
+"""Gives each identifier a placeholder, and the same one throughout a case."""
 
 import re
 from collections import Counter, defaultdict

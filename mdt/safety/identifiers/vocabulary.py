@@ -4,7 +4,6 @@ import gzip
 import re
 import tomllib
 import unicodedata
-from bisect import bisect
 from functools import cache
 from pathlib import Path
 
@@ -21,26 +20,21 @@ def fold(word: str) -> str:
 
 
 @cache
-def _in_order(name: str) -> list[str]:
-    return gzip.decompress((_DATA / f"{name}.txt.gz").read_bytes()).decode().split("\n")
-
-
-@cache
 def listed(name: str) -> frozenset[str]:
     """One of the large lists of public data."""
-    return frozenset(_in_order(name))
-
-
-def is_clipped(key: str) -> bool:
-    """Whether it is the start of a longer word, as "neurosurg" and "bronch" are."""
-    lists = map(_in_order, ("english", "clinical", "drugs"))
-    return any(w[min(bisect(w, key), len(w) - 1)].startswith(key) for w in lists)
+    return frozenset(gzip.decompress((_DATA / f"{name}.txt.gz").read_bytes()).decode().split("\n"))
 
 
 @cache
 def cues() -> dict[str, list[str]]:
-    """The lists of telling words and phrases, by name."""
+    """The lists of words and phrases that the rules look for, by name."""
     return _lists("cues.toml")
+
+
+@cache
+def hints() -> dict[str, list[str]]:
+    """The lists of words and phrases that only the tagger reads, by name."""
+    return _lists("hints.toml")
 
 
 @cache

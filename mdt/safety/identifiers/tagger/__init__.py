@@ -1,76 +1,213 @@
-"""A trained tagger that has the last word on names, places and unlabelled numbers.
+"""Finds names, places, addresses, beds and unlabelled numbers with a trained tagger.
 
-It drops what the rules proposed in error, such as an eponym, and adds what they missed.
+A few fixed bounds hold whatever the tagger says, since a hidden dose can harm as a leak can.
 """
 
-from collections.abc import Collection, Iterable, Mapping
+import re
+from collections.abc import Callable, Iterable, Iterator
 
 from mdt.safety.identifiers.masked_text import Span
 from mdt.safety.identifiers.numbers import code_key
-from mdt.safety.identifiers.tagger.bounds import (
-    can_go_alone,
-    can_go_if_certain,
-    in_reach,
-    must_go,
-    must_stay,
-)
-from mdt.safety.identifiers.tagger.features import rules_of
-from mdt.safety.identifiers.tagger.network import guesses
-from mdt.safety.identifiers.words import Word, span
+from mdt.safety.identifiers.tagger.features import Word, read
+from mdt.safety.identifiers.tagger.network import Guess, guesses
+from mdt.safety.identifiers.vocabulary import cues, hints, listed, pattern
 
-LIKELY = 0.2
+LIKELY = 0.15
 """A word that is this likely to be an identifier is taken for one."""
-SURE = 0.6
-"""The same, for a word that is also a clinical term, or could be a clinical acronym."""
-CERTAIN = 0.95
-"""The same, for some words that would otherwise go only as parts of a longer name."""
-POSSIBLE = 0.1
-"""What a rule proposed stands if any word of it is this likely."""
-LONGEST = 50
-"""Characters of a name that is put together here."""
+SURE = 0.7
+"""The same, for a number or an everyday or clinical word that is not part of a longer name."""
+VERY_SURE = 0.9
+"""The same, for a bed, which looks much like a day, a grade or a score."""
+CERTAIN = 0.98
+"""The same, for a word that is listed or used as a drug, or is part of a listed eponym or a lone
+German noun."""
+POSSIBLE = 0.02
+"""The same, for a word that the case has already shown as part of a name or a place."""
+LONGEST = 80
+"""Characters of one identifier."""
+_AMOUNT = r"\d+(?:[.,]\d+)? ?(?:%|{unit}\b(?!:))"
+_DISEASE = r"['’]s? (?:disease|syndrome|palsy|sign)\b"
+_GENERIC = ("title", "stop", "particle", "foreign", "service", "institution", "institution_first")
+_EPONYMS = ("eponyms", "eponym", "namesake")
+_TITLES = ("Mr", "Mrs", "Ms", "Miss", "Dr", "Prof", "mrs", "dr")
 
 
-def tagged(text: str, words: list[Word], proposals: Mapping[Span, str]) -> list[Span]:
-    rules, may_judge = rules_of(words, proposals), in_reach(words)
-    telling, added = bytearray(len(text)), []
-    for word, rule, (kind, chance) in zip(words, rules, guesses(words, rules), strict=True):
-        if rule:
-            telling[word.start] = chance > POSSIBLE or must_go(word, rule)
-        elif chance > _enough(word) and may_judge(word) and not must_stay(word, kind):
-            is_certain = chance > CERTAIN and can_go_if_certain(word, kind)
-            telling[word.start] = is_certain or can_go_alone(word, kind)
-            added.append(span([word], kind))
+def tagged(text: str, known: Iterable[str], keeps: Callable[[int, int], bool]) -> list[Span]:
+    """The identifiers in the text. `known` holds the `KIND:key` of those met before."""
+    words = read(text)
+    guessed = list(guesses(words))
 
-    def stands(found: Span) -> bool:
-        return any(telling[found.start : found.end])
+    def is_free(n: int) -> bool:
+        is_kept = keeps(words[n].start, _end(words[n]))
+        return not (is_kept or _must_stay(text, words, n, guessed[n]))
 
-    return list(filter(stands, _joined(text, set(filter(stands, proposals)), added)))
-
-
-def _enough(word: Word) -> float:
-    is_acronym = word.text.isupper() and word.has("letters") and len(word.key) < 5
-    is_term = word.has("eponym", "namesake", "product", "abbreviation")
-    return SURE if is_acronym or is_term else LIKELY
-
-
-def _joined(text: str, upheld: Collection[Span], added: Iterable[Span]) -> list[Span]:
-    """Added words become one name with each other, and with one proposal that they complete."""
-    joined: list[Span] = []
-    has_proposal = False
-    for found in sorted([*upheld, *added]):
-        if joined and not (has_proposal and found in upheld) and _is_one(text, joined[-1], found):
-            joined[-1] = joined[-1]._replace(end=found.end, key=f"{joined[-1].key} {found.key}")
-            has_proposal |= found in upheld
-        else:
-            joined.append(found)
-            has_proposal = found in upheld
-    return [s._replace(key=code_key(s.key)) if s.kind == "NUMBER" else s for s in joined]
+    kinds = [""] * len(words)
+    for n, guess in enumerate(guessed):
+        if (guess.chance > LIKELY or _is_titled(words, n)) and is_free(n):
+            kinds[n] = guess.kind if guess.chance > LIKELY else "NAME"
+    is_german = len({word.key for word in words}.intersection(cues()["german"])) > 2
+    for run in list(_runs(words, guessed, kinds)):
+        if not (_identifies(words[run], guessed[run], is_german) or _is_titled(words, run.start)):
+            kinds[run] = [""] * len(kinds[run])
+    found = [_span(words, run, kinds) for run in _runs(words, guessed, kinds)]
+    met = _Met([*known, *(f"{span.kind}:{span.key}" for span in found)])
+    for n, guess in enumerate(guessed):
+        if not kinds[n] and (kind := met.kind_of(words, n, guess)) and is_free(n):
+            kinds[n] = kind
+    return [met.as_before(_span(words, run, kinds)) for run in _runs(words, guessed, kinds)]
 
 
-def _is_one(text: str, first: Span, second: Span) -> bool:
-    gap = text[first.end : second.start]
-    if second.end - first.start > LONGEST:
-        return False
-    if {first.kind, second.kind} <= {"BED", "NUMBER"} and gap in ("-", "/"):
+def _identifies(words: list[Word], guessed: list[Guess], is_german: bool) -> bool:
+    """Whether the words say more than "the medical ward" does, or than a country or state."""
+    key = " ".join(word.key for word in words)
+    is_person = guessed[0].kind == "NAME" and all(word.has("name") for word in words)
+    if key in listed("regions") or key in hints()["region"]:
+        return is_person or key in hints()["city"]
+    # German gives every noun a capital, and the lists hold none of its everyday words.
+    if is_german and len(words) == 1 and not words[0].has("name", "towns"):
+        return guessed[0].chance > CERTAIN
+    if guessed[0].kind == "BED":
+        return max(guess.chance for guess in guessed) > VERY_SURE
+    for word, guess in zip(words, guessed, strict=True):
+        is_name = word.text.istitle() and word.has("name")
+        is_plain = (word.has("ordinary") and not is_name) or not word.has("letters")
+        if guess.chance > SURE or not (is_plain or word.has(*_GENERIC)):
+            return True
+    return False
+
+
+def _must_stay(text: str, words: list[Word], n: int, guess: Guess) -> bool:
+    """Whether it is an amount, a result, a drug or a disease, or in a script with no capitals."""
+    word, lead = words[n], words[max(0, n - 2) : n]
+    pairs = (" ".join(w.key for w in words[max(0, k) : k + 2]) for k in (n - 1, n))
+    if guess.chance < CERTAIN and any(pair in hints()["eponym_phrase"] for pair in pairs):
         return True
-    return first.kind == second.kind and gap in ("", " ", ".", "^", "-")
+    if word.text[0].isdigit():
+        # The "5 G" of a Spanish address is a floor and a door.
+        if guess.kind == "ADDRESS" and guess.chance > CERTAIN:
+            return False
+        is_result = any(last.has("measure") for last in lead[-1:]) and "\n" not in word.gap
+        return is_result or pattern(_AMOUNT).match(text, word.start) is not None
+    if word.text.lower() == word.text.upper():
+        return word.text != "&"
+    is_eponym = word.has(*_EPONYMS) and not word.has("given") and not _is_titled(words, n)
+    if is_eponym and pattern(_DISEASE).match(text, _end(word)):
+        return True
+    if word.has("name", "towns", "english") or guess.chance > CERTAIN:
+        return False
+    keys = [last.key for last in lead]
+    is_taken = any(" ".join(keys[start:]) in hints()["taking"] for start in (0, 1))
+    is_dosed = pattern(r" \d+(?:[.,]\d+)? ?(?:mg|mcg|g|units)\b").match(text, word.end)
+    return is_taken or is_dosed is not None or word.has("drugs", "product")
+
+
+def _is_titled(words: list[Word], n: int) -> bool:
+    """Whether it is the name after a title, which goes even if it is Dr Foley."""
+    word = words[n]
+    if not n or words[n - 1].text not in _TITLES or word.gap not in (" ", ". ", "."):
+        return False
+    is_name = word.has("name") or not word.has("ordinary")
+    return is_name and word.spelling.shape.startswith("Aa") and not word.has("title", "stop")
+
+
+def _is_proper(words: list[Word], n: int) -> bool:
+    """Whether a known name is used as one: "Brown is confused", but not "brown sputum"."""
+    word, last, following = words[n], words[max(0, n - 1)], _next(words, n)
+    is_owner = _end(word) < word.end
+    if word.has(*_EPONYMS):
+        is_disease = is_owner and (following is None or following.has("stop"))
+        if is_disease or (following and following.has("eponym_head", "eponym_state")):
+            return False
+    if not word.has("ordinary", "rare"):
+        return not (word.text.isupper() and word.has("abbreviation"))
+    is_mid_sentence = word.gap in (" ", ", ")
+    if is_owner or (is_mid_sentence and word.text.istitle()):
+        return True
+    # "creatinine rose and", "the stone is"
+    is_noun = is_mid_sentence and last.has("ordinary") and not last.has("contact", "person")
+    return following is not None and following.has("deed", "auxiliary") and not is_noun
+
+
+def _next(words: list[Word], n: int) -> Word | None:
+    """The following word, if it is in the same clause."""
+    return next((word for word in words[n + 1 : n + 2] if word.gap in (" ", "' ", "’ ")), None)
+
+
+class _Met:
+    """The people and places that a case has shown, to be taken wherever else they occur."""
+
+    def __init__(self, entries: Iterable[str]) -> None:
+        self._kinds: dict[str, str] = {}
+        self._places: dict[str, str] = {}
+        for entry in sorted(entries):
+            kind, _, key = entry.partition(":")
+            if kind == "NAME":
+                self._kinds.update(dict.fromkeys((*key.split(), *re.split("[ -]", key)), kind))
+            elif kind in ("PLACE", "ADDRESS"):
+                for part in key.split():
+                    self._kinds.setdefault(part, kind)
+                first = key.partition(" ")[0]
+                if kind == "PLACE" and len(key) > len(self._places.get(first, "")):
+                    self._places[first] = key
+
+    def kind_of(self, words: list[Word], n: int, guess: Guess) -> str:
+        """The kind as which the word was met, unless it is used here in another sense."""
+        word = words[n]
+        kind = self._kinds.get(word.key, "")
+        if not kind or not word.has("letters") or len(word.key) < 3 or word.has(*_GENERIC):
+            return ""
+        can_name = kind == "NAME" or word.has("name", "towns", "scenery")
+        return kind if guess.chance > POSSIBLE or (can_name and _is_proper(words, n)) else ""
+
+    def as_before(self, span: Span) -> Span:
+        """Gives "Juniper" the key of Juniper Ward, so that the two share a placeholder."""
+        if span.kind == "PLACE":
+            return span._replace(key=self._places.get(span.key, span.key))
+        return span
+
+
+def _runs(words: list[Word], guessed: list[Guess], kinds: list[str]) -> Iterator[slice]:
+    """The runs of taken words that each make one identifier."""
+    first = 0
+    while first < len(words):
+        last = first
+        if kinds[first]:
+            while last + 1 < len(words) and kinds[last + 1]:
+                word = words[last + 1]
+                is_tight = kinds[last + 1] == kinds[first] and word.gap in ("-", "^")
+                is_near = "\n" not in word.gap and word.end - words[first].start <= LONGEST
+                if not (is_near and (is_tight or guessed[last + 1].continues)):
+                    break
+                last += 1
+            yield slice(first, last + 1)
+        first = last + 1
+
+
+def _span(words: list[Word], run: slice, kinds: list[str]) -> Span:
+    first, last = run.start, run.stop - 1
+    kind = max(kinds[run], key=kinds[run].count)
+    key = " ".join(word.key for word in words[run])
+    start, end = words[first].start, words[last].end
+    if kind in ("BED", "NUMBER"):
+        return Span(start, end, kind, code_key(key))
+    if kind != "NAME":
+        return Span(start, end, kind, key)
+    # The dot of an initial goes with it, unless it also ends the sentence.
+    following = words[last + 1 : last + 2]
+    if len(words[last].text) == 1 and following and following[0].gap.startswith("."):
+        is_mid_sentence = following[0].gap[1:2] in (",", ")") or following[0].text.islower()
+        return Span(start, end + is_mid_sentence, kind, _sex(words, first) + key)
+    return Span(start, _end(words[last]), kind, _sex(words, first) + key)
+
+
+def _end(word: Word) -> int:
+    """Where the word ends, less any possessive."""
+    return word.end - 2 if word.text[-2:].lower() in ("'s", "’s") else word.end
+
+
+def _sex(words: list[Word], first: int) -> str:
+    """What a title adds to a key, so that Mr and Mrs Brown are two people."""
+    for sex, titles in (("mrs ", "female_title"), ("mr ", "male_title")):
+        if first and words[first - 1].text.lower() in cues()[titles]:
+            return sex
+    return ""

@@ -1,1 +1,0 @@
-"""Streets, institutions and towns. Countries and states stay."""
