@@ -28,7 +28,7 @@ async def test_code_does_the_sum_and_the_thread_shows_inputs_and_result(ward):
     for text in (ward.model.prompts("Summary")[0], thread.reply.text):
         assert "64.8 mL/min" in text
         assert "creatinine 88" in text
-    assert len(ward.model.requests) == 6
+    assert len(ward.model.requests) == 8
 
 
 @pytest.mark.parametrize("query", ["age=60 sex=female", "age=60 sex=female creatinine=120 umol/L"])

@@ -11,12 +11,12 @@ REPORT = {"protocol": "report", "options": OPTIONS}
 async def test_experts_analyse_a_report_is_written_and_everyone_signs(ward):
     thread = await ward.open_case(**REPORT)
 
-    assert [asked.task for asked in ward.model.requests] == [
+    assert [asked.task for asked in ward.model.requests if asked.task != "Facts"] == [
         "Experts", *["Analysis"] * 7, "Report", *["Ballot"] * 7, "Decision", "Review",
     ]  # fmt: skip
     assert "The analysis of Chest." in ward.model.prompts("Analysis", seat="Therapeutics")[0]
     assert "The analysis of" not in ward.model.prompts("Analysis", seat="Renal")[0]
-    assert ["I sign" in post.text for post in thread.by("Chest")] == [False, True]
+    assert "7 of 7 experts sign the report" in thread.by("Lead physician")[-1].text
     assert thread.label.startswith("Agreed")
     assert "A. Amoxicillin" in thread.reply.text
     assert "7 of 7 experts signed" in thread.reply.text
@@ -68,4 +68,4 @@ async def test_a_report_survives_a_restart_half_way(ward):
 
     assert len(ward.model.asked("Analysis")) == 7
     assert len(ward.model.asked("Report")) == 1
-    assert len(thread.by("Chest")) == 2
+    assert len(thread.by("Chest")) == 1

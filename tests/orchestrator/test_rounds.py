@@ -70,7 +70,7 @@ async def test_unanimity_ends_the_discussion_and_a_seat_says_what_changed(slack)
 
     assert thread.rounds == 2
     assert "Changed from C" in thread.by("Radiology")[-1].text
-    assert "Unchanged" in thread.by("Pharmacy")[-1].text
+    assert len(thread.by("Pharmacy")) == 1
 
 
 async def test_a_round_sees_two_summaries_and_no_opinion_so_prompts_stop_growing(slack):
@@ -140,7 +140,7 @@ async def test_a_site_changes_the_roster(slack):
 
     assert thread.by("Cardiology")
     assert "Think of the valves." in slack.model.prompts(seat="Cardiology")[0]
-    assert "pathology, pharmacy, cardiology." in slack.model.prompts("Triage")[0]
+    assert "Already seated: pharmacy, cardiology." in slack.model.prompts("Triage")[0]
     assert "radiology, neurology" not in slack.model.prompts("Triage")[0]
 
 

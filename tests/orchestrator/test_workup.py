@@ -10,6 +10,11 @@ from tests.ward import until
 UNSURE = differential(Pneumonia=50, Embolism=30, Cancer=10)
 
 
+@pytest.fixture(autouse=True)
+def prices_shown(no_site_settings, monkeypatch):
+    monkeypatch.setenv("MDT_SHOW_PRICES", "true")
+
+
 def sure_once(finding):
     return lambda asked: {} if finding in asked.prompt else UNSURE
 
@@ -30,7 +35,7 @@ async def test_the_panel_asks_orders_waits_and_diagnoses(ward):
     assert "300.00 USD" in thread.status.text
 
     await answer(thread, "No")
-    assert "(asked: 1. Any leg swelling?)\nNo" in ward.model.prompts("Differential")[-1]
+    assert "1. Any leg swelling?\nAdded later by a clinician: No" in ward.model.prompts("Differential")[-1]
     assert "Please order" in thread.posts[-1].text
 
     await ward.start()
@@ -121,7 +126,7 @@ async def test_a_variant_without_tests_orders_none(slack, variant, tasks):
     slack.model.script["Choice"] = {"questions": ["Any travel?"], "tests": ["CBC"]}
     thread = await slack.open_case(protocol=f"workup/{variant}")
 
-    assert {asked.task for asked in slack.model.requests} == tasks
+    assert {asked.task for asked in slack.model.requests} == tasks | {"Facts", "Decision"}
     assert "CBC" not in thread.text
 
 
