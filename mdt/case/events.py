@@ -1,6 +1,6 @@
 """Everything that can happen to a case. These are the stored format: add, never rename."""
 
-from datetime import datetime
+from datetime import date, datetime
 from typing import Annotated, Any, Literal
 
 from pydantic import Field, model_validator
@@ -141,6 +141,10 @@ class Signed(Act):
     released: tuple[Finding, ...] = ()
     """The holds, on the reply or on the note, that the signer released."""
     reason: str = ""
+    meeting: int | None = None
+    """The meeting whose decision this is. It may sign a reply that was signed before."""
+    standard_care: bool = False
+    """The meeting accepted the reply without discussion."""
 
 
 class Reacted(Act):
@@ -196,6 +200,77 @@ class Remasked(Act):
     title: str
     texts: dict[str, Deidentified]
     labels: dict[str, Deidentified]
+
+
+# Meetings and actions
+
+Carried = Literal["deferred", "not reached"]
+
+
+class ChecklistItem(Value):
+    """Something that a meeting needs to know. `means` tells the model what counts."""
+
+    name: str = Field(min_length=1, max_length=40)
+    means: str = Field("", max_length=400)
+
+
+class Listed(Act):
+    """The case is on a meeting's list. `carried` says why it comes from an earlier meeting's."""
+
+    kind: Literal["listed"] = "listed"
+    meeting: int
+    name: str
+    starts: datetime
+    cut_off: datetime
+    checklist: tuple[ChecklistItem, ...]
+    carried: Carried | None = None
+
+
+class Unlisted(Act):
+    kind: Literal["unlisted"] = "unlisted"
+    meeting: int
+
+
+class Deferred(Act):
+    kind: Literal["deferred"] = "deferred"
+    meeting: int
+    reason: str
+
+
+class ReferrerTold(BaseEvent):
+    """The referrer is told that the meeting has changed, or what is missing before its cut-off."""
+
+    kind: Literal["referrer_told"] = "referrer_told"
+    meeting: int
+    about: Literal["moved", "cancelled", "cut-off"]
+    starts: datetime
+    cut_off: datetime
+
+
+class Assigned(Act):
+    """A step of a signed reply has become someone's action. It replaces any that the step had."""
+
+    kind: Literal["assigned"] = "assigned"
+    reply: int
+    step: int
+    text: str
+    owner: Person
+    due: date
+
+
+class ActionClosed(Act):
+    """`action` here and below is the position in the log of the event that assigned it."""
+
+    kind: Literal["action_closed"] = "action_closed"
+    action: int
+    done: bool
+    reason: str = ""
+
+
+class Reminded(BaseEvent):
+    kind: Literal["reminded"] = "reminded"
+    action: int
+    overdue: bool
 
 
 # What the rules find
@@ -382,6 +457,7 @@ Event = Annotated[
     | OutcomeRecorded | OutcomeWithdrawn | Retracted | Requested
     | Reacted | Dismissed | Remasked | Masked | Alerted | AlertCorrected | Checked
     | Flagged | Rechecked
+    | Listed | Unlisted | Deferred | ReferrerTold | Assigned | ActionClosed | Reminded
     | Read | ContextReduced | Began | ModelCalled | Discarded | Recalled | Fetched | Polled | Chose
     | Released | Halted | Retried | Held | Learned,
     Field(discriminator="kind"),

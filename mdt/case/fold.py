@@ -7,7 +7,7 @@ from typing import assert_never
 from mdt.case import events as e
 from mdt.case.outcomes import lesson, outcome
 from mdt.case.outputs import Abstention, Differential, Experts, Facts, Triage
-from mdt.case.state import Alert, Case, Message, Reaction, Round
+from mdt.case.state import Action, Alert, Case, Listing, Message, Reaction, Round
 from mdt.case.topics import OPENING, Topic
 from mdt.case.values import RedFlag, UserText, gist
 
@@ -58,6 +58,21 @@ def _apply(case: Case, position: int, event: e.Event) -> None:
             case.halt = None
         case e.Signed():
             case.signatures[event.reply] = event
+            if event.meeting:
+                case.listings[event.meeting].closed = event
+        case e.Listed():
+            case.listings.pop(event.meeting, None)
+            case.listings[event.meeting] = Listing(event, position)
+        case e.Unlisted() | e.Deferred():
+            case.listings[event.meeting].closed = event
+        case e.ReferrerTold():
+            case.listings[event.meeting].told = event
+        case e.Assigned():
+            case.actions[position] = Action(event, position)
+        case e.ActionClosed():
+            case.actions[event.action].closed = event
+        case e.Reminded():
+            case.actions[event.action].reminded = event
         case e.Reacted():
             reaction = Reaction(event.by.id, event.reply, event.emoji, event.correct)
             (case.reactions.add if event.added else case.reactions.discard)(reaction)

@@ -228,6 +228,19 @@ class Checklist(Value):
     consistent: Literal["yes", "no"] = "yes"
 
 
+class ItemFound(Value):
+    item: Name
+    quote: str = ""
+    status: Literal["met", "pending", "missing"]
+
+
+class Readiness(Value):
+    """What the case says on each item of a meeting's checklist."""
+
+    kind: Literal["Readiness"] = "Readiness"
+    items: tuple[ItemFound, ...] = Field(json_schema_extra={"maxItems": 20})
+
+
 Cause = Literal["unreachable", "rejected", "refused", "too long", "malformed"]
 
 
@@ -242,6 +255,6 @@ class Abstention(Value):
 Output = (
     Triage | Facts | Opinion | Summary | Review | Answer | Extract | Check | Reflection
     | Experts | Analysis | Report | Ballot | Decision
-    | Differential | Choice | Challenge | Stewardship | Checklist
+    | Differential | Choice | Challenge | Stewardship | Checklist | Readiness
 )  # fmt: skip
 Result = Annotated[Output | Abstention, Field(discriminator="kind")]

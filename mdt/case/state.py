@@ -85,6 +85,27 @@ class Reaction(NamedTuple):
 
 
 @dataclass
+class Listing:
+    """The case's place on one meeting's list."""
+
+    listed: e.Listed
+    position: int
+    told: e.ReferrerTold | None = None
+    """What its referrer was last told of the meeting."""
+    closed: e.Signed | e.Deferred | e.Unlisted | None = None
+
+
+@dataclass
+class Action:
+    """A step that has an owner. `position` is that of the event that assigned it."""
+
+    assigned: e.Assigned
+    position: int
+    reminded: e.Reminded | None = None
+    closed: e.ActionClosed | None = None
+
+
+@dataclass
 class Case:
     id: int
     opened: e.Opened
@@ -134,6 +155,10 @@ class Case:
     learned: e.Learned | None = None
     lessons_lost: dict[int, Person] = field(default_factory=dict)
     """The author of a lesson, by the position of the event by which someone else ended it."""
+    listings: dict[int, Listing] = field(default_factory=dict)
+    """By meeting, with the latest last."""
+    actions: dict[int, Action] = field(default_factory=dict)
+    """By position."""
     halt: e.Halted | e.Stopped | None = None
     held: str = ""
     hold_cause: e.HoldCause = ""

@@ -6,13 +6,14 @@ from mdt.orchestrator.services import Next
 from mdt.orchestrator.steps.closing import catch_up
 from mdt.orchestrator.steps.learning import reflection
 from mdt.orchestrator.steps.questions import answers
+from mdt.orchestrator.steps.readiness import checklist
 from mdt.orchestrator.steps.rechecking import rechecks, second_reading
 from mdt.orchestrator.steps.records import preparation, unread_files
 
 
 def next_steps(case: Case) -> Next:
     """What the team can do now. It depends on the log alone, and reads no clock."""
-    beside = *unread_files(case, case.revision), *second_reading(case)
+    beside = *unread_files(case, case.revision), *second_reading(case), *checklist(case)
     return [*rechecks(case), *_discussion(case), *beside, *answers(case), *reflection(case)]
 
 

@@ -20,7 +20,7 @@ from mdt.store.tables import switches
 from mdt.store.watermark import WAYS_ON, Mark, Watermark
 
 STORE = "mdt.db"
-FORMATS = ("0001",)
+FORMATS = ("0001", "0002")
 """Every version of the schema, oldest first: the revisions in `migrations/versions`."""
 PROBE_BYTES = 2**20
 """More than most writes need, so a store that can take it has recovered from a full disk."""

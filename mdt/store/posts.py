@@ -6,13 +6,13 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from sqlalchemy import ColumnElement, Delete, Row, delete, insert, select
+from sqlalchemy import ColumnElement, Delete, Row, Table, delete, exists, insert, select
 
 from mdt.case.values import Place
 from mdt.store.claims import Claims
 from mdt.store.database import Database
 from mdt.store.engine import SITE
-from mdt.store.tables import cases, posts
+from mdt.store.tables import cases, meetings, posts
 
 REF_TIMEOUT = 1
 """Seconds that an unknown ref waits for the posts that are on their way."""
@@ -86,7 +86,7 @@ class Posts:
 
     async def may_be_known(self, place: Place, ref: str, key: str) -> bool:
         """Whether a message that `find` misses is an announcement, or a `key` post is in doubt."""
-        here = select(cases.c.id).where(_in(place))
+        here = select(cases.c.id).where(in_place(cases, place))
         in_doubt = (posts.c.state == "sending") & posts.c.case_id.in_(here)
         for condition in (posts.c.ref == ref, in_doubt & (posts.c.key == key)):
             if await self.database.read(select(posts.c.key).where(condition).limit(1)):
@@ -105,7 +105,12 @@ class Posts:
             saved.set_result(None)
 
     async def find(self, place: Place, ref: str) -> tuple[int, str] | None:
-        """The case and the key of one of our own messages."""
+        """The case and the key of one of our own messages in a case's thread."""
+        found = await self.find_any(place, ref)
+        return found if found and found[0] > 0 else None
+
+    async def find_any(self, place: Place, ref: str) -> tuple[int, str] | None:
+        """As `find`, but it also finds a meeting's message, under the id of its thread."""
         unsaved = [saved for saved, where in self._on_their_way.items() if where == place]
         if (found := await self._find(place, ref)) or not unsaved:
             return found
@@ -113,16 +118,16 @@ class Posts:
         return await self._find(place, ref)
 
     async def _find(self, place: Place, ref: str) -> tuple[int, str] | None:
-        query = (
-            select(posts.c.case_id, posts.c.key)
-            .join(cases, cases.c.id == posts.c.case_id)
-            .where(posts.c.ref == ref, _in(place))
+        of_a_case = exists().where(cases.c.id == posts.c.case_id, in_place(cases, place))
+        of_a_meeting = exists().where(meetings.c.id == -posts.c.case_id, in_place(meetings, place))
+        query = select(posts.c.case_id, posts.c.key).where(
+            posts.c.ref == ref, of_a_case | of_a_meeting
         )
         return next(((id, key) for id, key in await self.database.read(query)), None)
 
 
-def _in(place: Place) -> ColumnElement[bool]:
-    return (cases.c.platform == place.platform) & (cases.c.channel == place.channel)
+def in_place(table: Table, place: Place) -> ColumnElement[bool]:
+    return (table.c.platform == place.platform) & (table.c.channel == place.channel)
 
 
 def _deleting(case_id: int, keys: Collection[str]) -> Delete:

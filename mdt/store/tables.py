@@ -1,4 +1,7 @@
-"""The tables. `events` is the truth about a case; `cases` and `lessons` are written with it."""
+"""The tables. `events` and `meeting_events` are the truth, and their indexes are written with them.
+
+A case's are `cases`, `lessons`, `listings` and `actions`. A meeting's is `meetings`.
+"""
 
 import re
 
@@ -86,6 +89,7 @@ inputs = Table(
     Column("case_id", Integer, nullable=False),
 )
 
+# Here and in `inputs`, a meeting stands in `case_id` as its own id with a minus sign.
 posts = Table(
     "posts",
     metadata,
@@ -135,4 +139,58 @@ switches = Table(
     metadata,
     Column("name", Text, primary_key=True),
     Column("value", Text, nullable=False),
+)
+
+meetings = Table(
+    "meetings",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("platform", Text, nullable=False),
+    Column("channel", Text, nullable=False),
+    Column("starts_at", Double, nullable=False),
+    Column("length", Integer, nullable=False),
+    Column("over", Boolean, nullable=False),
+    Column("due_at", Double),
+    Column("to_show", Boolean, nullable=False),
+    Index("meetings_by_channel", "platform", "channel", "starts_at"),
+    Index("meetings_due", "due_at"),
+    Index("meetings_to_show", "to_show"),
+)
+
+meeting_events = Table(
+    "meeting_events",
+    metadata,
+    Column("meeting_id", Integer, primary_key=True),
+    Column("position", Integer, primary_key=True),
+    Column("body", Text, nullable=False),
+)
+
+# `length` is that of the case's log, or 0 once it is erased. `waiting` is true until the case is
+# decided, taken off, or listed for another meeting.
+listings = Table(
+    "listings",
+    metadata,
+    Column("case_id", Integer, primary_key=True),
+    Column("meeting_id", Integer, primary_key=True),
+    Column("length", Integer, nullable=False),
+    Column("waiting", Boolean, nullable=False),
+    Column("result", Text),
+    Column("result_at", Double),
+    Column("to_show", Boolean, nullable=False),
+    Index("listings_by_meeting", "meeting_id"),
+    Index("listings_waiting", "waiting"),
+    Index("listings_to_show", "to_show"),
+)
+
+# Only those that are still to be done.
+actions = Table(
+    "actions",
+    metadata,
+    Column("case_id", Integer, primary_key=True),
+    Column("position", Integer, primary_key=True),
+    Column("owner", Text, nullable=False),
+    Column("overdue_at", Double, nullable=False),
+    Column("remind_at", Double),
+    Index("actions_by_owner", "owner"),
+    Index("actions_to_remind", "remind_at"),
 )
