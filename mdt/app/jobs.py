@@ -4,11 +4,11 @@ import asyncio
 import logging
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import asynccontextmanager, suppress
-from datetime import UTC
+from datetime import UTC, timedelta
 
 from apscheduler.schedulers.asyncio import AsyncIOScheduler
 
-from mdt.app.retention import erase_expired
+from mdt.app.retention import RETENTION, erase_expired
 from mdt.app.wiring import App
 from mdt.case import events as e
 from mdt.case.state import Case
@@ -38,29 +38,38 @@ async def running_jobs(app: App, periods: Mapping[Job, float]) -> AsyncIterator[
 
 @asynccontextmanager
 async def digests(app: App) -> AsyncIterator[None]:
-    """Sends the digests that are due, on each minute of the wall clock."""
-    tick = asyncio.Event()
+    """Sends digests, and does meetings' duties and reminders, on each minute of the wall clock."""
+    minute, nudged = asyncio.Event(), app.meetings.nudged
 
     async def ring() -> None:
-        tick.set()
+        minute.set()
+        nudged.set()
 
     async def send_digests(app: App) -> None:
-        with suppress(TimeoutError):
-            async with asyncio.timeout(90):  # The scheduler falls silent if the clock is set back.
-                await tick.wait()
-        tick.clear()
+        await _next_tick(minute)
         await app.digests.send_due(now())
+
+    async def run_meetings(app: App) -> None:
+        await _next_tick(nudged)
+        await app.meetings.run_due(now())
 
     # APScheduler's own grace is one second, so a host that slept would skip the job.
     scheduler = AsyncIOScheduler(timezone=UTC, job_defaults={"misfire_grace_time": None})
     scheduler.add_job(ring, "cron", minute="*")
     scheduler.start()
-    tick.set()
+    await ring()
     try:
-        async with running_jobs(app, {send_digests: 0}):
+        async with running_jobs(app, {send_digests: 0, run_meetings: 0}):
             yield
     finally:
         scheduler.shutdown(wait=False)
+
+
+async def _next_tick(tick: asyncio.Event) -> None:
+    with suppress(TimeoutError):
+        async with asyncio.timeout(90):  # The scheduler falls silent if the clock is set back.
+            await tick.wait()
+    tick.clear()
 
 
 async def _repeat(app: App, job: Job, seconds: float) -> None:
@@ -81,6 +90,7 @@ async def sweep(app: App) -> None:
     index, claims = app.index, app.log.claims
     due, unshown = await index.to_advance(app.channels), await index.to_show(app.channels)
     due |= await index.held(app.channels, but=(app.services.limits.site_cause, "case"))
+    unshown |= await app.meetings.store.to_show(app.channels)
     changed = app.log.news(due | unshown)
     if app.queue and due:
         elsewhere = await app.queue.waiting() | await claims.of_others()
@@ -131,6 +141,7 @@ async def purge(app: App) -> None:
 async def expire(app: App) -> None:
     if days := app.settings.retention_days:
         await erase_expired(app, days, now())
+        await app.meetings.store.erase_before(now() - timedelta(days=days), RETENTION.id)
 
 
 async def tidy_queue(app: App) -> None:

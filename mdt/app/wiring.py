@@ -11,6 +11,7 @@ from mdt.app.runner import Runner, take_turn
 from mdt.bot.channel import Channel
 from mdt.bot.digests import Digests
 from mdt.bot.handlers.context import BotContext
+from mdt.bot.handlers.coordinator import Coordinator
 from mdt.bot.outbox import Outbox
 from mdt.bot.terminal import TERMINAL
 from mdt.bot.terminal.files import read_upload
@@ -25,6 +26,7 @@ from mdt.kb.embedding import Embedder, EndpointEmbedder, LocalEmbedder
 from mdt.kb.guidelines import Guidelines
 from mdt.kb.memory import CUTOFF, Memory
 from mdt.llm.models import Models, is_toy
+from mdt.meetings.checklists import checklists
 from mdt.orchestrator.limits import Limits
 from mdt.orchestrator.services import Services
 from mdt.safety.rules import Rules
@@ -35,6 +37,7 @@ from mdt.store.claims import ClaimLost
 from mdt.store.database import Database, open_database
 from mdt.store.lessons import Lessons
 from mdt.store.log import CaseNotFound, Log
+from mdt.store.meetings import Meetings
 from mdt.store.posts import Posts
 from mdt.store.site_state import SiteState
 
@@ -85,7 +88,13 @@ class App:
             settings.images,
         )
         self.outbox = Outbox(self.log, self.index, Posts(database, self.log.claims), self.channels)
-        self.digests = Digests(self.index, self.lessons, site_state, self.outbox, self._schedule)
+        meetings = Meetings(database, [self._meeting_changed])
+        self.meetings = Coordinator(
+            meetings, self.log, self.outbox, lambda p: settings.of(p).timezone, settings.rules
+        )
+        self.digests = Digests(
+            self.index, self.lessons, meetings, site_state, self.outbox, self._schedule
+        )
         self.bot = BotContext(
             self.log,
             self.index,
@@ -95,11 +104,12 @@ class App:
             self.memory,
             self.digests,
             self.terms,
+            self.meetings,
         )
         self.purge = Purge(database, self.memory, folder / "purged")
         self.queue: Queue | None = None
         """Where cases are handed to workers, for a process that does so."""
-        self.advancing, self.showing = Runner(self._advance), Runner(self.outbox.show)
+        self.advancing, self.showing = Runner(self._advance), Runner(self._show)
         self.log.listeners.append(self._changed)
 
     def terms(self, place: Place, protocol: str) -> CaseConfig:
@@ -130,6 +140,17 @@ class App:
         if not by_the_team:
             self.advancing.wake(case_id)
 
+    def _meeting_changed(self, thread: int) -> None:
+        self.meetings.nudged.set()
+        if self.channels:
+            self.showing.wake(thread)
+
+    async def _show(self, thread: int, woken: asyncio.Event) -> None:
+        if thread < 0:
+            await self.meetings.show(-thread, woken)
+        else:
+            await self.outbox.show(thread, woken)
+
     async def _advance(self, case_id: int, woken: asyncio.Event) -> None:
         ours = case_id in self.log.claims.held
         if not ours and self.queue and await self.queue.hand_over(case_id):
@@ -152,6 +173,7 @@ async def open_app(settings: Settings) -> AsyncIterator[App]:
         # Bad rules or prices are refused now, not half way through a case.
         if settings.rules:
             app.services.rules.warm_up()
+            checklists(settings.rules)
         if settings.prices:
             app.services.prices.quote("")
         if settings.evidence:

@@ -13,6 +13,7 @@ from mdt.case.values import Place
 from mdt.kb.digest_schedule import Schedule
 from mdt.store.case_index import CaseIndex
 from mdt.store.lessons import Lessons
+from mdt.store.meetings import Meetings
 from mdt.store.site_state import SiteState
 
 logger = logging.getLogger(__name__)
@@ -25,20 +26,24 @@ MAX_READ = 5000
 class Digests:
     index: CaseIndex
     lessons: Lessons
+    meetings: Meetings
     site_state: SiteState
     outbox: Outbox
     schedule: Callable[[Place], Schedule]
 
     async def gather(self, place: Place, since: datetime, until: datetime) -> Card | None:
-        """None for a period with no new lesson and no new case to chase."""
+        """None for a period with no new lesson, no meeting, and nothing new or overdue to chase."""
         recent = await self.lessons.latest([str(place), f"demo/{place}"], MAX_READ, since)
         lessons = [lesson for lesson in recent if lesson.case_id and lesson.learned < until]
         waiting = await self.index.awaiting_outcome(place, MAX_WAITING)
-        if not lessons and not any(
+        results = await self.meetings.results(place, since, until)
+        overdue = await self.meetings.with_actions(place=place, overdue=until)
+        if not (lessons or results or overdue) and not any(
             since.timestamp() <= c.opened_at < until.timestamp() for c in waiting
         ):
             return None
-        return digest_card(lessons, await self.index.record(place), [c.id for c in waiting])
+        record = await self.index.record(place)
+        return digest_card(lessons, record, [c.id for c in waiting], results, sorted(overdue))
 
     async def send_due(self, now: datetime) -> None:
         """However many were missed, one is sent, and it covers all the time since the last."""

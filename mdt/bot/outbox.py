@@ -8,7 +8,7 @@ import logging
 import math
 import time
 import zlib
-from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from enum import Enum, IntEnum, auto
@@ -43,9 +43,11 @@ class Contents:
     posts: Sequence[Post] = ()
     owner: Person | None = None
     """Who is told if a post cannot be sent."""
-    file: Callable[[Post, str], Awaitable[File]] | None = None
-    """Makes the file for a post with a `record`, given its tag. Its name ends `-<tag>.docx`."""
+    files: Mapping[str, Callable[[str], Awaitable[File]]] = field(default_factory=dict)
+    """By key, what makes each post that is a file, given its tag. Its name ends `-<tag>.docx`."""
     version: int = 0
+    withdrawn: Collection[str] = ()
+    """The keys of posts to remove. Any other that is no longer among `posts` stays as it is."""
 
 
 @dataclass
@@ -71,7 +73,8 @@ class Outbox:
             except CaseNotFound:
                 return Contents()
             posts = cards.posts(case, channel.room)
-            return Contents(posts, case.opened.by, partial(_record, case), len(case.log))
+            files = {p.key: partial(_record, case, p.record.full) for p in posts if p.record}
+            return Contents(posts, case.opened.by, files, len(case.log))
 
         shown = await self.deliver(listed.place, case_id, read, woken)
         await self.log.mark_shown(case_id, shown.version)
@@ -81,7 +84,8 @@ class Outbox:
     ) -> Contents:
         """Sends, edits and removes posts until the thread shows what `read` gives; returns that.
 
-        It reads again whenever `woken` is set. What was sent is stored under `id`.
+        It reads again whenever `woken` is set. What was sent is stored under `id`, which is
+        negative for a meeting.
         """
         channel = self.channels[place.platform]
         for_posts = self._for_posts.setdefault(place, RateLimiter(lambda: channel.pace))
@@ -105,10 +109,9 @@ class Outbox:
             logger.warning("gave up on %s: %s", key, error)
 
 
-async def _record(case: Case, post: Post, tag: str) -> File:
+async def _record(case: Case, full: bool, tag: str) -> File:
     from mdt.bot.record import as_word
 
-    full = bool(post.record and post.record.full)
     return File(f"case-{tag}.docx", await asyncio.to_thread(as_word, case, full))
 
 
@@ -142,8 +145,8 @@ class _Thread:
 
     async def send(self, post: Post, folded: Iterable[str] = ()) -> None:
         assert post.card
-        tag, make_file = self._tag(post.key), self.contents.file
-        what = await make_file(post, tag) if post.record and make_file else post.card
+        tag, make_file = self._tag(post.key), self.contents.files.get(post.key)
+        what = await make_file(tag) if make_file else post.card
         sending = Sent(post.key, "sending", time.time(), None, _edition(post), _marks(post))
         members = [Sent(key, "folded", sending.at, into=post.key) for key in folded]
         urgent = post.priority <= Priority.EMERGENCY_REPLY
@@ -235,10 +238,10 @@ class _Thread:
         return self.sent[key].into or key if key in self.sent else key
 
     def _tag(self, key: str) -> str:
-        return f"{self.id}-{key}"
+        return f"{self.id}-{key}" if self.id >= 0 else f"m{-self.id}-{key}"
 
     def _found_late(self, key: str) -> None:
-        if key == STATUS:
+        if key == STATUS and self.id > 0:
             for listener in self.outbox.on_thread_found:
                 listener(self.place, self.id)
 
@@ -439,7 +442,7 @@ class _Delivery:
             key
             for key, row in thread.sent.items()
             if key not in keys and row.state in ("sent", "sending") and not going_out
-            if not posts or _whole(key) in keys
+            if not posts or _whole(key) in keys or _whole(key) in thread.contents.withdrawn
         ]
         return sorted(edits, key=lambda job: job.rank) + [
             _Job(_Verb.REMOVE, Post(key, None), _EditRank.TIDYING)

@@ -15,6 +15,7 @@ from mdt.cli import (
     evaluate,
     guidelines,
     lessons,
+    meetings,
     operations,
     teams,
     worker,
@@ -30,6 +31,7 @@ app = typer.Typer(
 for commands in (consult.app, bot.app, worker.app, operations.app, calc.app):
     app.add_typer(commands)
 app.add_typer(cases.app, name="cases")
+app.add_typer(meetings.app, name="meetings")
 app.add_typer(lessons.app, name="lessons")
 app.add_typer(guidelines.app, name="guidelines")
 app.add_typer(teams.app, name="teams")

@@ -107,7 +107,9 @@ class Meetings:
     async def to_show(self, platforms: Collection[str]) -> dict[int, int]:
         """Returns the threads that may be out of date, each with a number that changes with it."""
         c, listing = t.meetings.c, t.listings.c
-        stale = select(c.id).where(c.to_show).union(select(listing.meeting_id).where(listing.to_show))
+        stale = (
+            select(c.id).where(c.to_show).union(select(listing.meeting_id).where(listing.to_show))
+        )
         lengths = select(func.coalesce(func.sum(listing.length), 0))
         version = c.length + lengths.where(listing.meeting_id == c.id).scalar_subquery()
         query = select(c.id, version).where(c.id.in_(stale), c.platform.in_(platforms))
@@ -225,7 +227,9 @@ async def _store(
         row = {"meeting_id": id, "position": position, "body": event.model_dump_json()}
         await sql.execute(insert(t.meeting_events), row)
         by = getattr(event, "by", None)
-        await sql.execute(insert(t.audit), entry(by.id if by else "mdt", f"meeting {id}: {event.kind}"))
+        await sql.execute(
+            insert(t.audit), entry(by.id if by else "mdt", f"meeting {id}: {event.kind}")
+        )
     if key:
         await sql.execute(insert(t.inputs), {"key": key, "case_id": meeting.thread})
     return meeting

@@ -1,5 +1,6 @@
-"""A channel's digest: new lessons, the panel's record, and cases without an outcome."""
+"""A channel's digest: new lessons, its meetings, the panel's record, and what is waiting."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from mdt.bot.card import Card, Section, counted, lines, sections
@@ -7,6 +8,7 @@ from mdt.bot.cards.wording import shortened
 from mdt.case.lesson import Lesson
 
 MAX_LESSONS = 20
+MAX_OVERDUE = 30
 
 
 def lesson_section(lesson: Lesson) -> Section:
@@ -24,7 +26,11 @@ def lesson_section(lesson: Lesson) -> Section:
 
 
 def digest_card(
-    lessons: Sequence[Lesson], record: Mapping[tuple[str, str | None], int], waiting: Sequence[int]
+    lessons: Sequence[Lesson],
+    record: Mapping[tuple[str, str | None], int],
+    waiting: Sequence[int],
+    meetings: Mapping[str, int],
+    overdue: Sequence[int],
 ) -> Card:
     """The digest. It names cases by number alone, since their titles are not de-identified."""
     errors_first = sorted(lessons, key=lambda lesson: lesson.mistake is None)
@@ -37,6 +43,8 @@ def digest_card(
             *map(lesson_section, errors_first[:MAX_LESSONS]),
             *sections(
                 ("", f"And {more} more: search them with /mdt lessons." if more > 0 else ""),
+                ("Meetings", _meetings(meetings)),
+                ("Actions overdue", _overdue(overdue)),
                 ("The panel's record here", _record(record)),
                 (
                     "Waiting for an outcome",
@@ -47,6 +55,26 @@ def digest_card(
         footer="The record counts only the cases that someone marked.",
         notice="MDT digest",
     )
+
+
+def _meetings(results: Mapping[str, int]) -> str:
+    """What the period's meetings made of their cases, from a count of each result."""
+    count = Counter(results)
+    discussed = count["accepted"] + count["amended"] + count["overruled"]
+    passed, kept = count["standard care"], count["accepted"] + count["standard care"]
+    said = [
+        f"{counted(discussed, 'case')} discussed, {passed} passed as standard care, "
+        f"{count['deferred']} deferred."
+    ]
+    if decided := discussed + passed:
+        said.append(f"The team kept the panel's plan in {kept} of {decided}.")
+    return lines(said) if results else ""
+
+
+def _overdue(cases: Sequence[int]) -> str:
+    more = f" and {len(cases) - MAX_OVERDUE} more" if len(cases) > MAX_OVERDUE else ""
+    named = ", ".join(map(str, cases[:MAX_OVERDUE]))
+    return f"Case {named}{more}. See /mdt actions." if cases else ""
 
 
 def _record(record: Mapping[tuple[str, str | None], int]) -> str:

@@ -214,7 +214,8 @@ def _buttons(case: Case, reply: Reply) -> tuple[Button, ...]:
         Button("✅ Correct", "correct", value),
         Button("❌ Incorrect", "incorrect", value, opens=True),
     )
-    return marking if reply.round in case.signatures else deciding + marking
+    assigning = (Button("Actions", "assign", value, opens=True),) if case.config.version > 1 else ()
+    return marking + assigning if reply.round in case.signatures else deciding + marking
 
 
 def _answer(case: Case, released: Released, findings: Sequence[Finding]) -> Card:

@@ -9,6 +9,7 @@ from mdt.case import events as e
 from mdt.case.costs import money, spent
 from mdt.case.reply import RECOMMENDATION
 from mdt.case.state import Case
+from mdt.meetings.agenda import open_listing
 from mdt.orchestrator.protocols import panel, protocol_of
 
 ICONS = {
@@ -139,4 +140,6 @@ def _buttons(case: Case) -> tuple[Button, ...]:
             buttons.append(button("Stop", "stop"))
     if case.reply_in_force:
         buttons += button("Record (Word)", "record"), button("Full record", "full-record")
+    if case.config.version > 1 and not open_listing(case):
+        buttons.append(button("List for a meeting", "list-case", opens=True))
     return (*buttons, button("What the panel saw", "masked", opens=True))

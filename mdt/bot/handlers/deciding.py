@@ -1,7 +1,7 @@
 """Clinicians' votes and signatures."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from mdt.bot.card import Field, Form, Mistake, counted, lines
@@ -11,8 +11,9 @@ from mdt.bot.handlers.context import BotContext, Press, Response, ticket
 from mdt.case import events as e
 from mdt.case.reply import RECOMMENDATION, Position, Reply
 from mdt.case.state import Case, Round
-from mdt.case.values import Finding, Problem, digest
+from mdt.case.values import Finding, Problem, digest, now
 from mdt.case.voting import dissents
+from mdt.meetings.agenda import open_listing
 from mdt.orchestrator.checks import after_change, check_texts, on_chart
 from mdt.orchestrator.intake import Masker
 from mdt.orchestrator.protocols import protocol_of
@@ -26,6 +27,16 @@ DECISIONS: dict[str, Literal["accepted", "amended", "overruled"]] = {
     "Amend": "amended",
     "Overrule": "overruled",
 }
+
+
+@dataclass(frozen=True)
+class InMeeting:
+    """What a meeting adds to a signature. It may sign a reply that someone has signed before."""
+
+    check: Callable[[Case], object]
+    """Raises Problem if the case is no longer the meeting's to decide."""
+    events: Callable[[Case, e.Signed], list[e.Event]]
+    """Returns the signature as the meeting's, and whatever comes with it."""
 
 
 async def vote(bot: BotContext, press: Press) -> Response:
@@ -62,29 +73,34 @@ async def vote(bot: BotContext, press: Press) -> Response:
         unsigned = case.current_reply and not case.signature
         against = dissents(voted, [*_on_offer(case, case.round).values()])
         again = [e.Began()] if against and unsigned and rounds_left(case) else []
-        return [voted, *_opinion(bot, case, press, "With a vote", why), *again]
+        return [voted, *opinion(bot, case, press, "With a vote", why), *again]
 
     await bot.change(press, decide)
     return None
 
 
-async def sign(bot: BotContext, press: Press) -> Response:
-    """Signs a reply, releasing the holds that the signer chooses. A note is checked first."""
+async def sign(bot: BotContext, press: Press, meeting: InMeeting | None = None) -> Form | None:
+    """Signs a reply, releasing the holds that the signer chooses. A note is checked first.
+
+    While the case's meeting is under way, any signature is that meeting's decision.
+    """
     case = await bot.case(press)
-    reply = _unsigned(case, press)
+    reply = _to_sign(case, press, meeting)
     if press.values is None:
-        return _sign_form(case, reply)
+        return sign_form(case, reply)
     note, reason = press.typed("note"), press.typed("reason")
     warnings = await on_chart(case, check_texts, bot.rules, [note]) if note else ()
+    under_way = await bot.meetings.under_way(case, now())
+    again = "Decide" if meeting else "Sign"
 
     def decide(case: Case) -> list[e.Event]:
-        reply, decision = _unsigned(case, press), DECISIONS.get(press.typed("decision"))
+        reply, decision = _to_sign(case, press, meeting), DECISIONS.get(press.typed("decision"))
         if press.part(3) != _fingerprint(case, reply):
-            raise Mistake(
-                "decision", "The reply has a new warning. Read it, then press Sign again."
-            )
+            news = "a new warning or signature" if case.signature else "a new warning"
+            raise Mistake("decision", f"The reply has {news}. Read it, then press {again} again.")
         if case.unseen and case.revision != press.number(2):
-            raise Mistake("decision", "A reply came in meanwhile. Read it, then press Sign again.")
+            news = "A reply came in meanwhile"
+            raise Mistake("decision", f"{news}. Read it, then press {again} again.")
         if case.unseen and press.typed("unseen") != "yes":
             raise Mistake("unseen", "Confirm this, or close the form and press Reconsider.")
         if decision is None:
@@ -98,19 +114,23 @@ async def sign(bot: BotContext, press: Press) -> Response:
         released = tuple(finding for finding in (*chosen, *warnings) if finding.severity == "hold")
         if released and not reason:
             raise Mistake("reason", "Say why you release what is held, or leave it out.")
+        before, listing = case.signature, open_listing(case)
+        kept = [f for f in before.released if f.step is not None] if before else []
         signed = e.Signed(
             by=press.caller.person,
             reply=reply.round,
             decision=decision,
             note=note,
             findings=warnings,
-            released=released,
-            reason=reason,
+            released=(*kept, *released),
+            reason=" ".join(dict.fromkeys([before.reason, reason])).strip() if before else reason,
+            meeting=under_way if listing and listing.listed.meeting == under_way else None,
         )
-        return [signed, *_opinion(bot, case, press, f"Having {decision} a reply", note)]
+        events = meeting.events(case, signed) if meeting else [signed]
+        return [*events, *opinion(bot, case, press, f"Having {decision} a reply", note)]
 
     if warnings and press.part(4) != _shown(warnings):
-        return _sign_form(case, reply, press, warnings)
+        return sign_form(case, reply, press, warnings)
     await bot.change(press, decide)
     return None
 
@@ -131,7 +151,7 @@ def _on_offer(case: Case, round: Round) -> dict[str, Position]:
     return {str(number): position for number, position in enumerate(offered, 1)}
 
 
-def _opinion(bot: BotContext, case: Case, press: Press, occasion: str, text: str) -> list[e.Event]:
+def opinion(bot: BotContext, case: Case, press: Press, occasion: str, text: str) -> list[e.Event]:
     """Stores words typed into a form: an opinion, which may hold an allergy or an emergency."""
     if not text:
         return []
@@ -142,16 +162,20 @@ def _opinion(bot: BotContext, case: Case, press: Press, occasion: str, text: str
     return [*events, *after_change(bot.rules, case, events, {id})]
 
 
-def _unsigned(case: Case, press: Press) -> Reply:
+def _to_sign(case: Case, press: Press, meeting: InMeeting | None) -> Reply:
     reply = reply_in_force(case, press.number(1))
-    if signed := case.signature:
+    if meeting:
+        meeting.check(case)
+    elif signed := case.signature:
         raise Problem(f"{signed.by.name} has signed this reply already.")
     return reply
 
 
 def _fingerprint(case: Case, reply: Reply) -> str:
     """A hash of the case, the reply and its warnings, so that a signature is on what was seen."""
-    return digest(f"{case.opened.at} {reply.model_dump_json()} {_shown(case.findings(reply))}")
+    signed = case.signature.at if case.signature else ""
+    seen = case.opened.at, reply.model_dump_json(), _shown(case.findings(reply)), signed
+    return digest(" ".join(map(str, seen)))
 
 
 def _shown(findings: Sequence[Finding]) -> str:
@@ -164,7 +188,7 @@ def _hold_field(step: int) -> str:
     return "hold-recommendation" if step == RECOMMENDATION else f"hold-{step + 1}"
 
 
-def _sign_form(
+def sign_form(
     case: Case, reply: Reply, typed: Press | None = None, warnings: Sequence[Finding] = ()
 ) -> Form:
     """The form or, once a rule has found something in the note, the same again with the warning."""

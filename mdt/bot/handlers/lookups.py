@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 from mdt.bot.card import Card, Section, sections
 from mdt.bot.cards.digest import lesson_section
 from mdt.bot.cards.status import icon, progress
+from mdt.bot.handlers.actions import my_actions
 from mdt.bot.handlers.context import BotContext, Press, Response
 from mdt.bot.handlers.mentions import ORDERS
 from mdt.bot.post import STATUS
@@ -19,6 +20,8 @@ HELP = Card(
     sections=sections(
         ("/mdt new-case", "Opens the form. Text after the command fills it in."),
         ("/mdt list", "This channel's latest cases."),
+        ("/mdt meeting", "This channel's next meeting and its list, or a form to make one."),
+        ("/mdt actions", "What is still to be done here. Add a case's number to assign its steps."),
         ("/mdt lessons TEXT", "Searches what the team has learned here."),
         ("/mdt digest", "This channel's digest, now."),
         ("In a case's thread", f"Reply with facts or files, or mention the bot:\n{ORDERS}"),
@@ -40,7 +43,7 @@ async def list_cases(bot: BotContext, press: Press) -> Response:
 
 
 async def home(bot: BotContext, person: str, channels: Collection[str]) -> list[Card]:
-    """A person's unfinished cases, from the channels that they are in now and no others."""
+    """A person's actions and unfinished cases, from the channels that they are in now and no others."""
     mine = await bot.index.unfinished_of(person, channels, 3 * MAX_CASES)
     answered = [c for c in mine if c.status not in ("running", "waiting", "failed")]
     groups = {
@@ -48,10 +51,11 @@ async def home(bot: BotContext, person: str, channels: Collection[str]) -> list[
         "Waiting for an outcome": [c for c in answered if c.signed],
         "My open cases": [c for c in mine if c not in answered],
     }
-    return [
+    cases = [
         Card(title, await _rows(bot, listed[:MAX_CASES]) or sections(("", "None.")))
         for title, listed in groups.items()
     ]
+    return [await my_actions(bot, person, channels), *cases]
 
 
 async def _rows(bot: BotContext, listed: Sequence[Listed]) -> tuple[Section, ...]:

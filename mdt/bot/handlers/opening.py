@@ -9,6 +9,7 @@ from mdt.bot.card import Field, Form, Mistake
 from mdt.bot.cards.notices import ALERT
 from mdt.bot.cards.wording import shortened
 from mdt.bot.handlers.context import BotContext, Caller, Press, Response
+from mdt.bot.handlers.meetings import listing_from_form
 from mdt.bot.handlers.referral import LONGEST, Referral, read_options, read_referral
 from mdt.case import events as e
 from mdt.case.config import CaseConfig
@@ -57,7 +58,8 @@ async def submit_case(bot: BotContext, press: Press) -> Response:
         terms = bot.terms(press.caller.place, press.typed("protocol") or "mdt")
     except Problem as problem:
         raise Mistake("protocol", str(problem)) from None
-    await open_case(bot, press.caller, referral, terms, press.uploads, press.key)
+    listed = await listing_from_form(bot, press)
+    await open_case(bot, press.caller, referral, terms, press.uploads, press.key, listed)
     return None
 
 
@@ -68,6 +70,7 @@ async def open_case(
     terms: CaseConfig,
     uploads: Sequence[e.Upload] = (),
     key: str | None = None,
+    listed: Sequence[e.Event] = (),
 ) -> Case:
     text = f"{referral.title}\n{referral.background}\n{referral.question}"
     try:
@@ -81,7 +84,7 @@ async def open_case(
     events = await asyncio.to_thread(opening_events, caller, referral, terms, uploads)
     case = fold(0, events)
     flags = await asyncio.to_thread(bot.rules.alerts, chart_of(case))
-    return await bot.log.open([*events, *alert(case, flags)], key)
+    return await bot.log.open([*events, *alert(case, flags), *listed], key)
 
 
 async def with_any_alert(rules: Rules, typed: str, refusal: str) -> str:

@@ -7,10 +7,13 @@ from mdt.bot.card import Mistake
 from mdt.bot.cards import reply_round
 from mdt.bot.cards.outcome import BASES
 from mdt.bot.handlers import (
+    actions,
     admin,
     deciding,
     lookups,
     masking,
+    meeting_decisions,
+    meetings,
     messages,
     opening,
     outcomes,
@@ -25,6 +28,8 @@ Handler = Callable[[BotContext, Press], Awaitable[Response]]
 COMMANDS: dict[str, Handler] = {
     "help": lookups.show_help,
     "list": lookups.list_cases,
+    "meeting": meetings.show,
+    "actions": actions.list_actions,
     "lessons": lookups.search_lessons,
     "digest": lookups.digest,
     "erase": admin.erase,
@@ -32,7 +37,23 @@ COMMANDS: dict[str, Handler] = {
     "resume": admin.resume,
 }
 
+ON_A_MEETING: dict[str, Handler] = {
+    "new-meeting": meetings.schedule,
+    "manage": meetings.manage,
+    "change-meeting": meetings.change,
+    "cancel-meeting": meetings.cancel,
+    "end-meeting": meetings.end,
+    "add-cases": meetings.add_cases,
+    "attend": meetings.attend,
+    "pack": partial(meetings.request_paper, paper="pack"),
+    "minutes": partial(meetings.request_paper, paper="minutes"),
+    "decide-next": meeting_decisions.decide_next,
+    "decide-any": meeting_decisions.decide_any,
+}
+"""The buttons whose value begins with a meeting's number. Any other's begins with a case's."""
+
 ACTIONS: dict[str, Handler] = {
+    **ON_A_MEETING,
     "open": opening.submit_case,
     "more": steering.more,
     "stop": steering.stop,
@@ -48,6 +69,12 @@ ACTIONS: dict[str, Handler] = {
     "remask": masking.remask,
     "vote": deciding.vote,
     "sign": deciding.sign,
+    "list-case": meetings.list_case,
+    "unlist": meetings.unlist,
+    "decide": meeting_decisions.decide,
+    "assign": actions.assign,
+    "done": partial(actions.close, done=True),
+    "not-done": partial(actions.close, done=False),
     "correct": outcomes.correct,
     "incorrect": outcomes.incorrect,
     "retract": outcomes.retract,
@@ -61,7 +88,7 @@ async def command(bot: BotContext, caller: Caller, text: str) -> Response:
     name, rest = [*text.split(maxsplit=1), "", ""][:2]
     name = name.lower() or "help"
     if name in ("new-case", "new"):
-        return opening.case_form(rest)
+        return await meetings.with_meetings(bot, caller, opening.case_form(rest))
     if name not in COMMANDS:
         raise Problem("That is not a command. Try /mdt new-case or /mdt help.")
     bot.count_action(caller)
@@ -81,9 +108,9 @@ async def act(bot: BotContext, action: str, press: Press) -> Response:
 
 
 async def _check_post(bot: BotContext, action: str, press: Press) -> None:
-    """Refuses a button under a post that is not this case's, as after a restore."""
-    case_id, key = await bot.outbox.sent.find(press.caller.place, press.post or "") or (None, "")
-    if case_id != press.number(0):
+    """Refuses a button under a post that is not its own case's or meeting's, as after a restore."""
+    thread, key = await bot.outbox.sent.find_any(press.caller.place, press.post or "") or (None, "")
+    if thread != (-press.number(0) if action in ON_A_MEETING else press.number(0)):
         raise Problem(STALE)
     if action == "sign" and reply_round(await bot.case(press), key) != press.number(1):
         raise Problem(STALE)

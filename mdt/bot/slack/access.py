@@ -41,6 +41,10 @@ class Access:
             self._known = {k: v for k, v in self._known.items() if k[1] not in (user_id, channel)}
             raise
 
+    async def clinician(self, place: Place, user_id: str) -> Person:
+        """Returns someone whom a form has named. Raises Problem unless they are a clinician."""
+        return (await self.caller(user_id, place.channel, present=False)).person
+
     async def channels_of(self, user_id: str) -> list[str]:
         types = "public_channel,private_channel"
         found = pages(self.client.users_conversations, "channels", user=user_id, types=types)

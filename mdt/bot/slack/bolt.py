@@ -47,6 +47,7 @@ async def connect(settings: Settings, bot: BotContext) -> AsyncIterator[Platform
         client = Client(bot_token, settings.slack_api_url, session)
         identity = (await _checked(client.auth_test(), "SLACK_BOT_TOKEN (xoxb-…)")).data
         access = Access(client, identity, settings.of, settings.admins)
+        bot.meetings.directories[PLATFORM] = access.clinician
         on_gap: list[Callable[[], None]] = []
         events = Events(bot, client, access, on_gap)
         bolt = _bolt(client, secret, Interactions(bot, client, access), events)

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from mdt.bot.card import Card, Field, Form, Section, lines, split
 from mdt.bot.slack import Json
-from mdt.bot.slack.blocks import ROOM, blocks, plain
+from mdt.bot.slack.blocks import ROOM, USER_ID, blocks, plain
 from mdt.bot.slack.inbound import uploads_of
 from mdt.case.events import Upload
 from mdt.case.passages import passages
@@ -14,6 +14,7 @@ from mdt.case.passages import passages
 LONGEST_INPUT = 3000
 LONGEST_OPTION = 75
 MAX_RADIO_BUTTONS = 5
+PICKERS = {"person": ("users_select", "initial_user"), "date": ("datepicker", "initial_date")}
 
 
 def modal(shown: Card | Form, channel: str) -> Json:
@@ -45,7 +46,8 @@ def submitted(view: Json) -> tuple[dict[str, str], tuple[Upload, ...]]:
     uploads: tuple[Upload, ...] = ()
     for block_id, elements in sorted(view["state"]["values"].items()):
         for state in elements.values():
-            typed = (state.get("selected_option") or state).get("value") or ""
+            picked = state.get("selected_user") or state.get("selected_date")
+            typed = picked or (state.get("selected_option") or state).get("value") or ""
             values.setdefault(block_id.partition("+")[0], []).append(typed)
             uploads += uploads_of(state)
     return {name: lines(parts) for name, parts in values.items()}, uploads
@@ -66,6 +68,10 @@ def _inputs(field: Field) -> list[Json]:
         return [_input(field, {"type": "file_input"})]
     if field.kind == "choice":
         return _choice(field)
+    if field.kind in PICKERS:
+        kind, initial = PICKERS[field.kind]
+        shown = field.initial and (field.kind == "date" or USER_ID.fullmatch(field.initial))
+        return [_input(field, {"type": kind} | ({initial: field.initial} if shown else {}))]
     box = {"type": "plain_text_input", "multiline": field.kind == "text"}
     first, *rest = passages(field.initial, LONGEST_INPUT) or [""]
     more = (

@@ -35,6 +35,11 @@ MAX_RADIO_BUTTONS = 5
 LONGEST_IN_A_LIST = 60
 # Teams reads Markdown in the title of a choice.
 MARKDOWN = re.compile(r"[*_`~\[<&{\\\n]|://|www\.|^\s*([-+#>]|\d+[.)])")
+MEMBERS = {"type": "Data.Query", "dataset": "graph.microsoft.com/users?scope=currentContext"}
+PICKERS: dict[str, Json] = {
+    "person": {"type": "Input.ChoiceSet", "choices": [], "choices.data": MEMBERS},
+    "date": {"type": "Input.Date"},
+}
 HOW_TO_ATTACH = (
     "Send files to MDT in a private chat. Then open this form again, or write “@MDT attach” in "
     "the case's thread."
@@ -49,7 +54,8 @@ def message(card: Card, key: str = "", private_to: str | None = None) -> Json:
     activity = carrying(attachment(content), card.notice)
     if card.persona:
         activity["entities"] = [BY_AI]
-    if card.broadcast:  # A bot can neither mention a channel nor show a reply outside its thread.
+    # A bot can neither mention a channel nor show a reply outside its thread.
+    if card.broadcast and card.warning:
         activity |= {"importance": "high", "channelData": {"notification": {"alert": True}}}
     return activity
 
@@ -208,6 +214,8 @@ def _input(field: Field, value: str) -> list[Json]:
     hint = [small(field.hint) | {"spacing": "Small"}] if field.hint else []
     if field.kind in ("choice", "files"):
         return [*_choices(field, box), *hint]
+    if field.kind in PICKERS:
+        return [box | PICKERS[field.kind], *hint]
     return [box | {"type": "Input.Text", "isMultiline": field.kind == "text"}, *hint]
 
 

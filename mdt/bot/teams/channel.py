@@ -31,8 +31,8 @@ CLOCK_SKEW = 300
 SEARCH_SECONDS = 5
 MAX_SEARCHED = 150
 NO_FILES_HERE = note(
-    "Teams lets a bot send files only in a private chat, so whoever presses Record (Word) is "
-    "offered the record of the meeting there."
+    "Teams lets a bot send files only in a private chat, so whoever presses Record (Word), "
+    "Pack (Word) or Minutes (Word) is offered the file there."
 )
 GRAPH_LAG = 60
 """Seconds that Graph is given to show a post that Teams accepted with no id."""
@@ -159,7 +159,7 @@ class TeamsChannel:
 
     async def _thread_of(self, place: Place, ref: str) -> str:
         """Returns the thread that a post is in, which Teams needs as well as its id."""
-        found = await self.sent.find(place, ref)
+        found = await self.sent.find_any(place, ref)
         root = (await self.sent.of(found[0], STATUS)).get(STATUS) if found else None
         return root.ref if root and root.ref else ref
 

@@ -73,6 +73,7 @@ async def connect(settings: Settings, bot: BotContext) -> AsyncIterator[Platform
         stack.callback(threads.shutdown, wait=False)
         directory = Directory(client, bot.digests.site_state)
         access, history = Access(directory, settings), History(directory)
+        bot.meetings.directories[PLATFORM] = access.clinician
         interactions = Interactions(bot, access, Tray(directory.site_state))
         events = Events(bot, access, history, interactions)
         signatures = Signatures(client.client_id, client.cloud, threads)

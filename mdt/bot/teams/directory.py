@@ -25,6 +25,7 @@ logger = logging.getLogger(__name__)
 FRESH_SECONDS = 60
 GROUPS_A_CALL = 20
 GUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.I)
+PERSONS_ID = re.compile(r"[\w:-]{1,200}", re.ASCII)
 ONLY_MENTIONS = (
     "In a private or shared channel, Teams gives a bot only the messages that mention it, so a "
     "plain reply, such as an allergy, would never be read. Use a standard channel. A team that "
@@ -128,6 +129,12 @@ class Access:
                 raise Problem(NOT_A_CLINICIAN) from None
             self._admitted[user, channel] = time.monotonic() + FRESH_SECONDS, caller
         return caller
+
+    async def clinician(self, place: Place, user: str) -> Person:
+        """Returns someone whom a form has named. Raises Problem unless they are a clinician."""
+        if not PERSONS_ID.fullmatch(user):  # It goes into an address.
+            raise Problem(NOT_A_CLINICIAN)
+        return (await self.caller(user, place.channel)).person
 
     async def _caller(self, user: str, place: Place) -> Caller:
         settings = self.settings.of(place)

@@ -2,15 +2,17 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass, field, replace
+from functools import partial
 from uuid import uuid4
 
 from pydantic import TypeAdapter
 
 from mdt.bot.card import Form, Mistake
-from mdt.bot.channel import Refused, Unavailable, Undeliverable
+from mdt.bot.channel import File, Refused, Unavailable, Undeliverable
 from mdt.bot.handlers.context import BotContext, Press
+from mdt.bot.handlers.meetings import paper_file
 from mdt.bot.handlers.opening import MAX_FILES
 from mdt.bot.record import as_word
 from mdt.bot.teams import Json
@@ -149,27 +151,42 @@ async def _download(client: Client, url: str) -> bytes:
     return bytes(data)
 
 
-async def offer_record(bot: BotContext, aside: Aside, press: Press) -> None:
-    """Asks the person's consent to put the Word record into their OneDrive."""
+async def _record(bot: BotContext, press: Press, full: bool) -> File:
     case = await bot.case(press)
+    return File(f"case-{case.id}.docx", await asyncio.to_thread(as_word, case, full))
+
+
+FILES: dict[str, Callable[[BotContext, Press], Awaitable[File]]] = {
+    "record": partial(_record, full=False),
+    "full-record": partial(_record, full=True),
+    "pack": partial(paper_file, paper="pack"),
+    "minutes": partial(paper_file, paper="minutes"),
+}
+"""What makes the file of each button that asks for one."""
+
+
+async def offer_file(bot: BotContext, aside: Aside, action: str, press: Press) -> None:
+    """Asks the person's consent to put a button's Word file into their OneDrive."""
+    file, channel = await FILES[action](bot, press), press.caller.place.channel
     content = {
-        "description": "The record of the meeting. Erasing the case does not erase this copy.",
-        "sizeInBytes": len(await asyncio.to_thread(as_word, case)),
-        "acceptContext": {"channel": press.caller.place.channel, "case": press.value},
+        "description": "It is not de-identified. Erasing a case does not erase this copy.",
+        "sizeInBytes": len(file.data),
+        "acceptContext": {"channel": channel, "case": press.value, "action": action},
         "declineContext": {},
     }
-    offer = {"contentType": CONSENT, "name": f"case-{case.id}.docx", "content": content}
+    offer = {"contentType": CONSENT, "name": file.name, "content": content}
     await aside.send_to_chat(carrying(offer))
 
 
-async def deliver_record(bot: BotContext, access: Access, aside: Aside, consent: Json) -> None:
-    """Uploads the record if they consent, and are still a clinician in the case's channel."""
+async def deliver_file(bot: BotContext, access: Access, aside: Aside, consent: Json) -> None:
+    """Uploads the file if they consent, and are still a clinician in its channel."""
     if consent["action"] != "accept":
         return
     context, slot = consent["context"], consent["uploadInfo"]
     caller = await access.caller(aside.user, str(context["channel"]))
-    case = await bot.case(Press(caller, str(context["case"])))
-    await _upload(aside.client, slot["uploadUrl"], await asyncio.to_thread(as_word, case))
+    make = FILES.get(str(context.get("action")), FILES["record"])
+    file = await make(bot, Press(caller, str(context["case"])))
+    await _upload(aside.client, slot["uploadUrl"], file.data)
     content = {"uniqueId": slot["uniqueId"], "fileType": slot["fileType"]}
     where = {"name": slot["name"], "contentUrl": slot["contentUrl"]}
     await aside.send_to_chat(carrying({"contentType": FILE_CARD, "content": content} | where))

@@ -14,7 +14,7 @@ from mdt.bot.handlers.opening import with_any_alert
 from mdt.bot.teams import PLATFORM, Json
 from mdt.bot.teams.cards import ADAPTIVE, OURS, Origin, Sheet, adaptive, attachment, carrying
 from mdt.bot.teams.directory import Access
-from mdt.bot.teams.files import WAITING_SECONDS, Tray, deliver_record, offer_record
+from mdt.bot.teams.files import FILES, WAITING_SECONDS, Tray, deliver_file, offer_file
 from mdt.bot.teams.inbound import Activity, Reply, files_of
 from mdt.bot.teams.private import Aside
 from mdt.case.values import Problem
@@ -121,7 +121,7 @@ class Interactions:
                 return _answer("application/vnd.microsoft.activity.message", said)
             case "fileConsent/invoke":
                 try:
-                    await deliver_record(self.bot, self.access, aside, value)
+                    await deliver_file(self.bot, self.access, aside, value)
                 except FAILURES as error:
                     await aside.tell(note(_words(error)))
         return None
@@ -152,9 +152,9 @@ class Interactions:
         post = None if is_private else activity.reply_to_id or ""
         press = Press(caller, str(button["value"]), key=f"teams press {activity.id}", post=post)
         response = await routes.act(self.bot, button["action"], press)
-        if button["action"] != "record":
+        if button["action"] not in FILES:
             return caller, response, DONE
-        await offer_record(self.bot, aside, press)
+        await offer_file(self.bot, aside, button["action"], press)
         return caller, response, "The record is in your private chat with MDT."
 
     async def _submit(self, activity: Activity, data: Json) -> Card | Sheet | None:
@@ -224,11 +224,12 @@ class Interactions:
         return Sheet.fresh(form, caller.place.channel)
 
     async def _channels_of(self, person: str) -> list[str]:
-        """Returns the channels in which they have a case and are still a clinician."""
+        """Returns the channels in which they have a case or an action, and are still a clinician."""
         served = [place.channel for place in await self.bot.index.places([PLATFORM])]
         mine = await self.bot.index.unfinished_of(person, served, 3 * lookups.MAX_CASES)
-        channels = []
-        for channel in {case.place.channel for case in mine}:
+        owned = await self.bot.meetings.store.with_actions(owner=person)
+        places, channels = {*(case.place for case in mine), *owned.values()}, []
+        for channel in (place.channel for place in places if place.platform == PLATFORM):
             with suppress(Problem, Unavailable):
                 channels.append((await self.access.caller(person, channel)).place.channel)
         return channels

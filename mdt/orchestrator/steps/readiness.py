@@ -21,7 +21,8 @@ def checklist(case: Case) -> Next:
     listing = open_listing(case)
     if not listing or not listing.listed.checklist or isinstance(case.halt, e.Stopped):
         return []
-    revision = max((m.revision for m in case.messages.values() if m.is_fact), default=0)
+    told_at = (message.revision for message in case.messages.values() if message.is_fact)
+    revision = max([0, *told_at, *(outdated.stop for outdated in case.corrections)])
     if (last := last_check(case, listing)) and last.revision >= revision:
         return []
     told = sum(isinstance(event, e.ReferrerTold) for event in case.log)
