@@ -345,7 +345,7 @@ def minutes_pages(agenda: Agenda) -> list[list[Card]]:
             *_damage(agenda),
         ),
         sections=_present(agenda),
-        footer=f"Recommendations and plans were drafted by AI, and signed as shown. {NOT_ANONYMOUS}",
+        footer=f"Plans were drafted by AI, and signed as shown. {NOT_ANONYMOUS}",
     )
     cases = (
         replace(minute(item, in_full=True), title=_name(number, item))

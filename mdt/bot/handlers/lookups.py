@@ -21,7 +21,7 @@ HELP = Card(
         ("/mdt new-case", "Opens the form. Text after the command fills it in."),
         ("/mdt list", "This channel's latest cases."),
         ("/mdt meeting", "This channel's next meeting and its list, or a form to make one."),
-        ("/mdt actions", "What is still to be done here. Add a case's number to assign its steps."),
+        ("/mdt actions", "What is still to be done. Add a case's number to assign its steps."),
         ("/mdt lessons TEXT", "Searches what the team has learned here."),
         ("/mdt digest", "This channel's digest, now."),
         ("In a case's thread", f"Reply with facts or files, or mention the bot:\n{ORDERS}"),

@@ -224,7 +224,7 @@ class Interactions:
         return Sheet.fresh(form, caller.place.channel)
 
     async def _channels_of(self, person: str) -> list[str]:
-        """Returns the channels in which they have a case or an action, and are still a clinician."""
+        """Returns the channels in which they have a case or action and are still a clinician."""
         served = [place.channel for place in await self.bot.index.places([PLATFORM])]
         mine = await self.bot.index.unfinished_of(person, served, 3 * lookups.MAX_CASES)
         owned = await self.bot.meetings.store.with_actions(owner=person)
