@@ -363,7 +363,8 @@ def _owners(case: "Case", typed: list[str] | None) -> dict[str, str]:
     from mdt.case.values import Problem
     from mdt.meetings.actions import NOTE
 
-    reply, values = case.reply_in_force, {}
+    reply = case.reply_in_force
+    values: dict[str, str] = {}
     shown = [n for n in range(len(reply.steps)) if n not in case.held_steps(reply)] if reply else []
     steps = {str(number): step for number, step in enumerate(shown, 1)} | {"note": NOTE}
     for text in typed or ():

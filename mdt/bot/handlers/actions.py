@@ -45,7 +45,8 @@ def field_name(kind: str, step: int) -> str:
 
 def owner_fields(case: Case, reply: Reply, steps: Mapping[int, str]) -> list[Field]:
     """An owner and a due day for each step that has not been done, filled in if it has them."""
-    current, fields = current_actions(case, reply.round), []
+    current = current_actions(case, reply.round)
+    fields: list[Field] = []
     for number, (step, text) in enumerate(steps.items(), 1):
         state = state_of(case, current[step]) if step in current else None
         if state == "done" and current[step].assigned.text == text:
