@@ -9,6 +9,7 @@ from pydantic import ConfigDict, TypeAdapter, ValidationError
 from mdt.case.events import ChecklistItem, ModelCalled
 from mdt.case.outputs import Readiness
 from mdt.case.state import Case, Listing
+from mdt.case.topics import Topic
 from mdt.case.values import Problem, Value
 from mdt.toml_files import read_toml
 
@@ -57,15 +58,20 @@ class Checked:
     source: str = ""
 
 
+def _checks(case: Case, listing: Listing) -> list[ModelCalled]:
+    """The calls that were made for this listing, newest first."""
+    calls = case.calls_on(Topic("checklist", str(listing.position)))
+    return sorted(calls, key=lambda call: call.revision)[::-1]
+
+
 def last_check(case: Case, listing: Listing) -> ModelCalled | None:
-    """The latest call that answered for this listing. Those for a later listing do not count."""
-    calls = (
-        call
-        for (topic, task), by_seat in reversed(case.model_calls.items())
-        if task == Readiness.__name__ and topic.of == str(listing.position)
-        for call in by_seat.values()
-    )
-    return next((call for call in calls if isinstance(call.result, Readiness)), None)
+    """The latest call that gave an answer."""
+    return next((c for c in _checks(case, listing) if isinstance(c.result, Readiness)), None)
+
+
+def check_failed(case: Case, listing: Listing) -> bool:
+    """Whether the latest call gave no answer."""
+    return any(not isinstance(c.result, Readiness) for c in _checks(case, listing)[:1])
 
 
 def readiness(case: Case, listing: Listing) -> list[Checked] | None:

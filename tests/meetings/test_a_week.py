@@ -34,7 +34,7 @@ async def a_week(room, size, clock):
     rest = [await room.ward.open_case(COMPLETE, title=f"Mass {n}") for n in range(3, size + 1)]
     await room.submit(meeting, "Add cases", cases=", ".join(str(case.number) for case in rest))
     assert listed(meeting) == list(range(1, size + 1))
-    assert f"{size} cases: 1 not ready, {size - 1} ready" in meeting.status.text
+    assert f"{size} cases: {size - 1} ready, 1 not ready" in meeting.status.text
 
     # The referrer is told what is missing: on listing, and before the cut-off.
     await clock(CUT_OFF - 23 * HOUR)
@@ -71,7 +71,7 @@ async def a_week(room, size, clock):
         assert not (await chat.submit(DR_LIND, form, values)).errors
     await room.settle()
     assert "Accepted by Dr Lind" in first.reply.text
-    assert f"{size - 3} decided, 1 deferred, 2 standard care" in meeting.status.text
+    assert f"{size - 3} decided, 2 standard care, 1 deferred" in meeting.status.text
 
     # The minutes.
     await room.submit(meeting, "End the meeting")

@@ -1,6 +1,7 @@
 """What people get wrong, and what changes under them. Each gets an answer, and nothing is lost."""
 
 import asyncio
+from dataclasses import replace
 from datetime import UTC, datetime
 
 import pytest
@@ -217,12 +218,15 @@ async def test_an_item_is_met_only_by_a_quotation_that_is_in_the_case(slack_room
 async def test_a_checklist_that_the_model_failed_on_is_not_called_ready(slack_room):
     meeting, script = await slack_room.make(), slack_room.ward.model.script
     working, script["Readiness"] = script["Readiness"], lambda _: error(400)
-    await slack_room.refer(meeting)
-    assert "Not checked yet" in meeting.status.text
+    case, _ = await slack_room.refer(meeting), await slack_room.refer(meeting)
+    assert meeting.status.text.count("Not checked yet") == 2
 
     script["Readiness"] = working
+    await case.press("Check again")
+    await slack_room.settle()
+    assert "1 ready, 1 not ready" in meeting.status.text
     await slack_room.clock(CUT_OFF - HOUR)
-    assert "1 case: 1 ready" in meeting.status.text
+    assert "2 cases: 2 ready" in meeting.status.text
 
 
 async def test_a_held_step_is_in_no_action_and_a_later_hold_stops_its_reminders(slack_room):
@@ -292,6 +296,39 @@ async def test_any_signed_reply_takes_actions_and_one_not_done_needs_its_reason(
     assert saying(case, "This may be an emergency") and not saying(case, "How did it turn out")
 
 
+async def test_an_ordinary_signature_during_the_meeting_is_its_decision(slack_room, monkeypatch):
+    meeting = await slack_room.make()
+    before, during = await slack_room.refer(meeting), await slack_room.refer(meeting)
+
+    await slack_room.submit(before, "Sign", decision="Accept")
+    monkeypatch.setattr("mdt.bot.handlers.deciding.now", lambda: THURSDAY)
+    await slack_room.submit(during, "Sign", decision="Accept")
+
+    assert "2 cases: 1 decided, 1 ready" in meeting.status.text
+    assert saying(during, "The panel's plan was accepted by Dr Lind.")
+
+
+async def test_a_button_under_another_meetings_card_does_nothing(slack_room):
+    first, second = await slack_room.make(), await slack_room.make(name="Breast MDT")
+    card = replace(first.status, buttons=second.status.buttons)
+
+    assert "no longer has" in (await slack_room.chat.press(DR_LIND, card, "I'm here")).text
+
+
+async def test_a_backup_keeps_the_list_and_the_actions(slack_room, mdt, tmp_path):
+    meeting = await slack_room.make()
+    await slack_room.refer(meeting)
+    await slack_room.submit(meeting, "Decide next", **ACTION)
+    elsewhere = {"MDT_DATA_DIR": str(tmp_path / "restored")}
+
+    await mdt("backup", "site.zip")
+    await mdt("restore", "site.zip", **elsewhere)
+
+    [case] = (await mdt("meetings", "show", 1, "--json", **elsewhere)).json["cases"]
+    assert case["actions"] == (await mdt("meetings", "actions", "--json", **elsewhere)).json
+    assert [action["owner"] for action in case["actions"]] == ["Dr Okafor"]
+
+
 @pytest.mark.parametrize("platform", CHATS)
 async def test_sixty_cases_stay_within_the_platforms_limits(wards, platform):
     """The stand-ins refuse a message that is too large, so whatever shows has fitted."""
@@ -302,9 +339,11 @@ async def test_sixty_cases_stay_within_the_platforms_limits(wards, platform):
         await room.ward.submit_case(WITHOUT_HISTOLOGY, title=title)
     await room.submit(meeting, "Add cases", cases=" ".join(map(str, range(1, 61))))
     await room.clock(CUT_OFF)
+    for _ in range(30):
+        await room.chat.submit(DR_LIND, await meeting.press("Decide next", DR_LIND), {})
     await room.more(meeting, "End the meeting")
 
     assert listed(meeting) == list(range(1, 61))
-    assert meeting.text.count("«Опухоль»") == 2 * 60  # In the agenda, and in the minutes.
-    assert all(words_of(post.file).count("«Опухоль»") >= 60 for post in meeting.posts if post.file)
-    assert listed(room.meetings()[1]) == list(range(1, 61))
+    assert meeting.text.count("«Опухоль»") == 60 + 30  # In the agenda, and in the minutes.
+    assert all(words_of(post.file).count("«Опухоль»") >= 30 for post in meeting.posts if post.file)
+    assert listed(room.meetings()[1]) == list(range(31, 61))

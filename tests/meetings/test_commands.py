@@ -34,7 +34,8 @@ async def test_a_meeting_is_run_from_the_terminal(mdt, model, tmp_path):
     assert twice.code == 2 and "on this list already" in twice.err
 
     await meetings("pack", 1, "-o", "pack.docx")
-    assert "Histology, missing" in words_of((tmp_path / "pack.docx").read_bytes())
+    _, first, second = words_of((tmp_path / "pack.docx").read_bytes()).split("Referred by")
+    assert "Allergies: Anaphylaxis to penicillin" in first and "Missing: histology." in second
 
     unsafe = await meetings("decide", 1, 1, "--amend", "Start amoxicillin 500 mg.")
     assert unsafe.code == 2 and "--reason" in unsafe.err

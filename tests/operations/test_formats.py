@@ -4,12 +4,15 @@ import json
 import sqlite3
 from contextlib import closing
 from pathlib import Path
+from typing import get_args
 
 import pytest
 
 from mdt.app.metrics import KINDS
+from mdt.meetings.events import MeetingEvent
 from mdt.store.database import FORMATS, open_database
 from mdt.store.log import Log
+from mdt.store.meetings import Meetings
 
 SAMPLES = Path(__file__).with_name("formats")
 REMAKE = "Add a migration, and a sample of the new format: python -m tests.operations.formats.make"
@@ -67,17 +70,38 @@ async def test_its_cases_and_lessons_are_there_and_the_unfinished_case_is_finish
     listed = (await mdt("cases", "list", "--json")).json
     lessons = (await mdt("lessons", "list", "--json")).json
 
-    assert sorted((c["id"], c["protocol"], c["status"], c["answer"]) for c in listed) == [
+    *finished, last = sorted((c["id"], c["protocol"], c["status"], c["answer"]) for c in listed)
+    assert last[1:] == ("mdt", "running", None)
+    assert finished[:4] == [
         (1, "mdt", "agreed", "Pneumonia"),
         (2, "report", "agreed", "A"),
         (3, "workup", "waiting", None),
         (4, "mdt", "stopped", None),
-        (6, "mdt", "running", None),
     ]
     assert sorted(lesson["table"] for lesson in lessons) == ["chain_kb", "correct_kb"]
     assert "Doxycycline instead." in (await mdt("cases", "show", 1)).out
     assert "erased" in (await mdt("cases", "show", 5)).err
-    assert (await mdt("cases", "resume", 6, "--json")).json["status"] == "agreed"
+    assert (await mdt("cases", "resume", last[0], "--json")).json["status"] == "agreed"
+
+
+async def test_every_event_of_a_meeting_is_read_with_nothing_dropped(folder):
+    async with open_database(folder) as database:
+        meetings = {meeting.id: meeting for meeting in await Meetings(database).latest(None, 100)}
+
+    for id, position, body in query(folder, "SELECT * FROM meeting_events"):
+        assert kept(json.loads(body), meetings[id].log[position].model_dump(mode="json")), body
+
+
+async def test_its_cases_can_be_listed_for_a_meeting_and_decided(folder, mdt):
+    where = ("--channel", "slack:CWARD", "--json")
+    made = (await mdt("meetings", "new", "Chest MDT", "--at", "friday 2pm", *where)).json
+    await mdt("meetings", "add", made["id"], 2)
+    decided = await mdt(
+        "meetings", "decide", made["id"], 2, "--action", "1,Dr Okafor,friday", "--json"
+    )
+
+    [case] = decided.json["cases"]
+    assert (case["id"], case["result"], len(case["actions"])) == (2, "accepted", 1)
 
 
 def test_the_newest_sample_has_every_kind_of_event(tmp_path):
@@ -85,3 +109,6 @@ def test_the_newest_sample_has_every_kind_of_event(tmp_path):
     bodies = query(tmp_path / "data", "SELECT body FROM events")
 
     assert {json.loads(body)["kind"] for (body,) in bodies} == KINDS - {"erased"}, REMAKE
+    kinds = {event.model_fields["kind"].default for event in get_args(get_args(MeetingEvent)[0])}
+    bodies = query(tmp_path / "data", "SELECT body FROM meeting_events")
+    assert {json.loads(body)["kind"] for (body,) in bodies} == kinds, REMAKE

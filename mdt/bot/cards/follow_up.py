@@ -10,7 +10,7 @@ from mdt.case import events as e
 from mdt.case.state import Action, Case, Listing
 from mdt.meetings.actions import State, current_actions, state_of
 from mdt.meetings.agenda import Item
-from mdt.meetings.checklists import Checked
+from mdt.meetings.checklists import Checked, check_failed
 from mdt.meetings.times import day_in_words, in_words
 
 MARKS = {"met": "✅", "pending": "⏳", "missing": "❓"}
@@ -61,7 +61,7 @@ def checklist_lines(checklist: Sequence[Checked]) -> str:
         f"{MARKS[item.status]} {item.name.capitalize()}"
         + ("" if item.status == "met" else f", {item.status}")
         + (f": “{shortened(item.quote, 140)}” ({shortened(item.source, 40)})" if item.quote else "")
-        for item in checklist
+        for item in sorted(checklist, key=lambda item: item.status == "met")
     )
 
 
@@ -104,12 +104,14 @@ def _listing(item: Item) -> Card:
     cancelled = listing.told and listing.told.about == "cancelled"
     checklist = NOT_CHECKED if item.checklist is None else checklist_lines(item.checklist)
     card = _about(case, title, "It is cancelled." if cancelled else _times(case, listing))
+    can_retry = case.current_reply and check_failed(case, listing)
     return replace(
         card,
         sections=card.sections + _live(("Checklist (read by AI)", checklist)),
         buttons=(
             Button("Decide", "decide", value, opens=True),
             Button("Take off the list", "unlist", value),
+            *([Button("Check again", "retry", f"{case.id}")] if can_retry else []),
         ),
     )
 

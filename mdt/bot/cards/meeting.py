@@ -3,9 +3,10 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 from mdt.bot.card import Button, Card, Section, counted, lines, note, sections, split
-from mdt.bot.cards.follow_up import checklist_lines, lacks, owner_and_day, result_in_words
+from mdt.bot.cards.follow_up import lacks, owner_and_day, result_in_words
 from mdt.bot.cards.reply import advice, disputes, headline, released_card, signers_note, votes
 from mdt.bot.cards.status import progress
 from mdt.bot.cards.wording import label, shortened
@@ -14,11 +15,13 @@ from mdt.case import events as e
 from mdt.case.outputs import Triage
 from mdt.case.state import Case
 from mdt.case.topics import OPENING
+from mdt.chart.build import chart_of
 from mdt.meetings import events as m
-from mdt.meetings.actions import current_actions, state_of
+from mdt.meetings.actions import current_actions, steps_to_do
 from mdt.meetings.agenda import Agenda, Item, Result
 from mdt.meetings.meeting import Meeting
 from mdt.meetings.times import in_words
+from mdt.safety.plans import drug_history
 
 ICONS: dict[Result, str] = {
     "accepted": "✍️",
@@ -27,6 +30,8 @@ ICONS: dict[Result, str] = {
     "standard care": "☑️",
     "deferred": "↪️",
 }
+READY = "🟢"
+GROUPS = ("decided", "standard care", "deferred", "not reached", "ready", "not ready")
 LINE_LENGTHS = (120, 80, 56, 40, 24, 0)
 """Tried in turn, until the list fits one message."""
 PAPERS: dict[m.Paper, str] = {"pack": "Pack (Word)", "minutes": "Minutes (Word)"}
@@ -133,6 +138,7 @@ def _list_with(agenda: Agenda, rows: tuple[Section, ...]) -> Card:
         byline=f"Meeting {meeting.id}{' · weekly' if meeting.repeats else ''}",
         banners=_damage(agenda),
         sections=tuple(replace(section, live=True) for section in (*head, *rows)),
+        footer=f"{READY} Its checklist is met." if agenda.items and not meeting.over else "",
         buttons=_buttons(agenda),
         notice=_notice(meeting),
     )
@@ -141,7 +147,7 @@ def _list_with(agenda: Agenda, rows: tuple[Section, ...]) -> Card:
 def _layouts(agenda: Agenda, links: Links) -> Iterator[tuple[Section, ...]]:
     numbered, tally = list(enumerate(agenda.items, 1)), _tally(agenda)
     linked = (
-        Section(_name(n, item, 50), _standing(item), links.get(item.case.id, ""))
+        Section(f"{_icon(item)} {_name(n, item, 40)}", _remark(item), links.get(item.case.id, ""))
         for n, item in numbered
     )
     yield Section(tally, ""), *linked
@@ -160,16 +166,19 @@ def _icon(item: Item) -> str:
         return ICONS[item.result]
     if item.case.open_alerts:
         return "🚨"
-    return "🟢" if item.is_ready else "🟠"
+    return READY if item.is_ready else "🟠"
 
 
 def _line(number: int, item: Item, length: int) -> str:
-    state = shortened(_state_of(item), length // 2) if length else ""
+    state = shortened(_remark(item), length // 2) if length else ""
     return f"{_icon(item)} {_name(number, item, length // 2)}{f' — {state}' if state else ''}"
 
 
-def _standing(item: Item) -> str:
-    return f"{_icon(item)} {shortened(_state_of(item), 100)}"
+def _remark(item: Item) -> str:
+    """How the case stands, or nothing if it is simply ready, so that a phone shows more."""
+    if _icon(item) == READY and item.is_open and not item.listing.listed.carried:
+        return ""
+    return shortened(_state_of(item), 100)
 
 
 def _state_of(item: Item) -> str:
@@ -199,7 +208,7 @@ def _tally(agenda: Agenda) -> str:
         return "ready" if item.is_ready else "not ready"
 
     groups = Counter(map(group, agenda.items))
-    counts = ", ".join(f"{count} {name}" for name, count in sorted(groups.items()))
+    counts = ", ".join(f"{groups[name]} {name}" for name in GROUPS if groups[name])
     return f"{counted(len(agenda.items), 'case')}: {counts}"
 
 
@@ -279,28 +288,34 @@ def agenda_card(agenda: Agenda, links: Links) -> Card:
     )
 
 
-def _present(agenda: Agenda) -> tuple[Section, ...]:
+def _summary(agenda: Agenda) -> tuple[Section, ...]:
+    """Who was there, the count of cases, and those that have no decision."""
     meeting = agenda.meeting
     people = (
         f"{a.by.name} ({a.specialty})" if a.specialty else a.by.name
         for a in meeting.present.values()
     )
     names = ", ".join(people) or "Nobody recorded their attendance"
-    return (Section("Present", f"{names}. {_quorum(meeting)}".strip()), Section(_tally(agenda), ""))
+    left = ", ".join(str(item.case.id) for item in agenda.items if not item.result)
+    head = "Not reached, so listed for the next meeting" if meeting.over else "Not yet decided"
+    return sections(
+        ("Present", f"{names}. {_quorum(meeting)}".strip()),
+        ("", _tally(agenda)),
+        (head, f"Case {left}." if left else ""),
+    )
 
 
 def minute(item: Item, in_full: bool) -> Card:
     """What was decided on one case, with its plan if `in_full`, and who is to do what."""
     case, signed = item.case, item.listing.closed
     if not isinstance(signed, e.Signed):
-        return note("Not decided." if item.is_open else result_in_words(item))
+        return note(result_in_words(item))
     reply = case.released[case.rounds[signed.reply - 1].topic].reply
-    adopted = signed.decision != "overruled"
+    adopted, steps = signed.decision != "overruled", steps_to_do(case, reply)
     actions = (
-        f"• {action.assigned.text if in_full else shortened(action.assigned.text, 120)}"
-        f" ({owner_and_day(action)})"
+        Section("Action", f"{action.assigned.text} ({owner_and_day(action)})")
         for action in current_actions(case, signed.reply).values()
-        if state_of(case, action) != "held"
+        if steps.get(action.assigned.step) == action.assigned.text
     )
     notes = {"accepted": "Note", "amended": "Amendment", "overruled": "Decision"}
     body = (
@@ -310,7 +325,7 @@ def minute(item: Item, in_full: bool) -> Card:
             (notes[signed.decision], signers_note(signed)),
         ),
         *(advice(case, reply) if in_full and adopted else ()),
-        *sections(("Actions", lines(actions))),
+        *actions,
     )
     return Card(sections=body)
 
@@ -324,11 +339,12 @@ def minutes_card(agenda: Agenda, links: Links) -> Card:
             links.get(item.case.id, ""),
         )
         for number, item in enumerate(agenda.items, 1)
+        if item.result
     )
     return Card(
         title=f"Minutes: {meeting.plan.name}",
         byline=starts(meeting),
-        sections=tuple(replace(section, live=True) for section in (*_present(agenda), *rows)),
+        sections=tuple(replace(section, live=True) for section in (*_summary(agenda), *rows)),
         footer="Each case's thread has its plan in full.",
         notice=f"{_notice(meeting)}: minutes",
         broadcast=True,
@@ -344,17 +360,18 @@ def minutes_pages(agenda: Agenda) -> list[list[Card]]:
             *([] if meeting.over else ["Draft: the meeting has not ended."]),
             *_damage(agenda),
         ),
-        sections=_present(agenda),
+        sections=_summary(agenda),
         footer=f"Plans were drafted by AI, and signed as shown. {NOT_ANONYMOUS}",
     )
     cases = (
         replace(minute(item, in_full=True), title=_name(number, item))
         for number, item in enumerate(agenda.items, 1)
+        if item.result
     )
     return [[head, *cases]]
 
 
-def pack_pages(agenda: Agenda) -> list[list[Card]]:
+def pack_pages(agenda: Agenda, site_rules: Path | None) -> list[list[Card]]:
     """The list, then a page for each case."""
     meeting, numbered = agenda.meeting, list(enumerate(agenda.items, 1))
     quorum = f"A quorum needs {', '.join(meeting.plan.quorum)}." if meeting.plan.quorum else ""
@@ -366,35 +383,49 @@ def pack_pages(agenda: Agenda) -> list[list[Card]]:
         sections=tuple(rows),
         footer=f"Briefs, checklists and drafts are by AI. Clinicians decide. {NOT_ANONYMOUS}",
     )
-    return [[front], *(_page(number, item) for number, item in numbered)]
+    return [[front], *(_page(number, item, site_rules) for number, item in numbered)]
 
 
-def _page(number: int, item: Item) -> list[Card]:
-    """One case. Its question and the dissent are shortened to fit, and its plan never is."""
+def _page(number: int, item: Item, site_rules: Path | None) -> list[Card]:
+    """One case. Its story and the dissent are shortened to fit; its drugs and plan never are."""
     case = item.case
     alerts = dict.fromkeys(flag.name for alert in case.open_alerts for flag in alert.flags)
     earlier = [x for x in case.log[: item.listing.position] if isinstance(x, e.Deferred)]
     deferred = earlier[-1].reason if item.listing.listed.carried == "deferred" else ""
-    lacking = [checked for checked in item.checklist or () if checked.status != "met"]
-    met = ", ".join(checked.name for checked in item.checklist or () if checked.status == "met")
+    quoted = (
+        f"{checked.name.capitalize()}: “{shortened(checked.quote, 110)}”"
+        for checked in item.checklist or ()
+        if checked.quote
+    )
     facts = Card(
         title=_name(number, item),
         byline=f"Referred by {case.opened.by.name}",
         banners=(f"Possible emergency. {', '.join(alerts)}",) if case.open_alerts else (),
         sections=sections(
-            ("Question", shortened(case.opened.question.raw, 500)),
+            ("Question", shortened(case.opened.question.raw, 400)),
             ("Deferred last time", shortened(deferred, 300)),
-            *_brief(case),
-            ("Not ready", checklist_lines(lacking) if item.checklist else lacks(item.checklist)),
-            ("On the checklist and found", met),
+            *_brief(case, site_rules),
+            ("Not ready", lacks(item.checklist)),
+            ("From the checklist", lines(quoted)),
         ),
     )
     return [facts, _draft(case)]
 
 
-def _brief(case: Case) -> list[tuple[str, str]]:
+def _brief(case: Case, site_rules: Path | None) -> list[tuple[str, str]]:
+    """The case in a few lines, and the allergies and medicines that the rules find in its chart."""
     triage = case.output(OPENING, Triage)
-    return [("Brief", triage.summary if triage else shortened(case.opened.background.raw, 900))]
+    story = triage.summary if triage and triage.summary else case.opened.background.raw
+    medicines, allergies = (
+        "; ".join(dict.fromkeys(" ".join(fact.quote.split()) for fact in facts))
+        for facts in drug_history(chart_of(case), site_rules)
+    )
+    none = "None found in the case."
+    return [
+        ("Brief", shortened(story, 600)),
+        ("Allergies", allergies or none),
+        ("Medicines", medicines or none),
+    ]
 
 
 def _draft(case: Case) -> Card:

@@ -77,7 +77,8 @@ class Coordinator:
         from mdt.bot.record import word_file
 
         def write() -> bytes:
-            pages = pack_pages(agenda) if paper == "pack" else minutes_pages(agenda)
+            is_pack = paper == "pack"
+            pages = pack_pages(agenda, self.rules_folder) if is_pack else minutes_pages(agenda)
             return word_file(f"{agenda.meeting.plan.name}: {paper}", pages)
 
         return await asyncio.to_thread(write)
@@ -168,10 +169,11 @@ class Coordinator:
     async def _successor(self, meeting: Meeting, now: datetime) -> Meeting | None:
         """The next repeat that is not over or, failing that, the channel's next meeting."""
         later = meeting
-        while later.repeats or later.next:
-            later = await (self.store.load(later.next) if later.next else self._repeat(later, now))
-            if not later.over:
-                return later
+        with suppress(MeetingNotFound):  # Retention has erased a repeat.
+            while later.repeats or later.next:
+                id = later.next or (await self._repeat(later, now)).id
+                if not (later := await self.store.load(id)).over:
+                    return later
         others = [
             other
             for other in await self.store.upcoming(meeting.place)

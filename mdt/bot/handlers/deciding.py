@@ -137,7 +137,8 @@ async def sign(bot: BotContext, press: Press, meeting: InMeeting | None = None) 
 
 def named(case: Case) -> str:
     """The case, as a form names it."""
-    return f"Case {case.id} · {case.opened.title.rstrip('.')}."
+    name = f"Case {case.id} · {case.opened.title}"
+    return name if name.endswith((".", "?", "!", "…")) else f"{name}."
 
 
 def reply_in_force(case: Case, round: int) -> Reply:

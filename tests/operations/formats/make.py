@@ -12,8 +12,16 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from mdt.kb.documents import Document, Documents
-from mdt.orchestrator import intake
 from mdt.store.database import FORMATS
+from tests.meetings.room import (
+    ACTION,
+    CUT_OFF,
+    HOUR,
+    MONDAY,
+    THURSDAY,
+    WITHOUT_HISTOLOGY,
+    Room,
+)
 from tests.standins.chat import ADMIN, DR_LIND, DR_OKAFOR, WARD
 from tests.standins.loopback import free_port
 from tests.standins.model import ModelStandIn, differential, error
@@ -83,8 +91,46 @@ async def erased(ward):
     await ward.chat.submit(ADMIN, form, {"number": str(thread.number)})
 
 
+async def corrected(ward):
+    """Case 6: an alert that is dismissed, one that is corrected, and masking that is corrected."""
+    thread = await ward.open_case("A 67-year-old from Leeds has a cough.")
+    await thread.say("Potassium 7.4 mmol/L.")
+    await thread.settle()
+    await thread.press("Dismiss")
+    slip = await thread.say("Now BP 70/40.")
+    await thread.settle()
+    await thread.edit(slip, "Now BP 170/90.")
+    await thread.settle()
+    form = await ward.chat.press(
+        DR_OKAFOR, await thread.press("What the panel saw"), "Correct the masking"
+    )
+    await ward.chat.submit(DR_OKAFOR, form, {"words": "cough", "change": "mask"})
+
+
+async def met(ward):
+    """Cases 7 and 8: a meeting decides one and defers the other. The next one is cancelled."""
+    room = Room(ward)
+    meeting = await room.make()
+    decided, deferred = [await room.refer(meeting, WITHOUT_HISTOLOGY) for _ in range(2)]
+    await deferred.press("Take off the list")
+    await room.submit(meeting, "Add cases", cases=str(deferred.number))
+    await room.more(meeting, "Move or change", time="15:00")
+    for moment in (CUT_OFF - HOUR, THURSDAY):
+        await room.clock(moment)
+    await room.submit(meeting, "I'm here", specialty="Oncology")
+    await room.submit(
+        meeting, "Decide next", **ACTION, **{"owner-1": DR_LIND.id, "due-1": ACTION["due-2"]}
+    )
+    await room.submit(meeting, "Decide next", decision="Defer", note="No histology.")
+    await room.submit(meeting, "End the meeting")
+    await meeting.press("Minutes (Word)")
+    await room.clock(MONDAY)
+    await decided.press("Done")
+    await room.more(room.meetings()[1], "Cancel it")
+
+
 async def unfinished(ward):
-    """Case 6: the bot stops in the middle of it."""
+    """The last case: the bot stops in the middle of it."""
     await ward.open_paused("Review", by=DR_OKAFOR)
 
 
@@ -96,7 +142,7 @@ async def make(folder):
         away = ("surgery", "paediatrics", "obstetrics", "neurology", "pathology")
         await ward.start(seats={seat: {"enabled": False} for seat in away})
         try:
-            for story in (rounds, report, workup, troubled, erased):
+            for story in (rounds, report, workup, troubled, erased, corrected, met):
                 await story(ward)
                 await ward.settle()
                 model.script.clear()
@@ -109,7 +155,6 @@ if __name__ == "__main__":
     for name in list(os.environ):  # A real site's settings would win over ours.
         if name.upper().startswith(("MDT_", "OPENAI_", "AZURE_OPENAI_", "SLACK_", "TEAMS_")):
             del os.environ[name]
-    intake.LONG = 0  # So that small cases have the events of long ones.
     with TemporaryDirectory() as scratch:
         asyncio.run(make(Path(scratch)))
         with closing(sqlite3.connect(Path(scratch, "mdt.db"))) as store:
