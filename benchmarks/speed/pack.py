@@ -3,8 +3,9 @@
     python -m benchmarks.speed.pack [FOLDER]
 
 Each case has a record of 20,000 characters, a checked checklist and the panel's reply. "Command"
-is `mdt meetings pack` in a new process, and "in the bot" is the same work in a running one. Each
-is the median of five runs. Given a folder, it leaves the packs there.
+is `mdt meetings pack` in a new process, which reads every record for its drugs. "In the bot" is a
+process that has read them before. Each is the median of five runs. Given a folder, it leaves the
+packs there.
 """
 
 import asyncio
