@@ -43,7 +43,7 @@ async def list_cases(bot: BotContext, press: Press) -> Response:
 
 
 async def home(bot: BotContext, person: str, channels: Collection[str]) -> list[Card]:
-    """A person's actions and unfinished cases, from the channels that they are in now and no others."""
+    """A person's actions and unfinished cases, from only the channels that they are in now."""
     mine = await bot.index.unfinished_of(person, channels, 3 * MAX_CASES)
     answered = [c for c in mine if c.status not in ("running", "waiting", "failed")]
     groups = {
