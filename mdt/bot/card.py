@@ -66,7 +66,7 @@ class Card:
 class Field:
     name: str
     label: str
-    kind: Literal["line", "text", "choice", "files"] = "line"
+    kind: Literal["line", "text", "choice", "files", "person", "date"] = "line"
     optional: bool = False
     initial: str = ""
     hint: str = ""

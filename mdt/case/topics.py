@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import PlainSerializer, PlainValidator
 
-Subject = Literal["opening", "round", "question", "reading", "records", "outcome"]
+Subject = Literal["opening", "round", "question", "reading", "records", "outcome", "checklist"]
 
 
 class Topic(NamedTuple):

@@ -24,6 +24,7 @@ from mdt.store.database import Database
 from mdt.store.errors import CaseNotFound as CaseNotFound
 from mdt.store.errors import StoreUnavailable
 from mdt.store.lessons import lesson_row
+from mdt.store.meetings import index_case, unindex_case
 from mdt.store.reader import Reader, serialised
 from mdt.store.site_state import LAST_ERASURE, put
 from mdt.store.watermark import WAYS_ON, Mark
@@ -131,6 +132,7 @@ class Log:
         """
         async with self._database.write(storable(case_id)) as sql:
             await self._reader.length(sql, case_id)
+            await unindex_case(sql, case_id)
             await self._drop_lesson(sql, case_id)
             await sql.execute(delete(t.events).where(t.events.c.case_id == case_id))
             await sql.execute(update(t.cases).where(_is(case_id)), TOMBSTONE)
@@ -179,6 +181,7 @@ async def _store(sql: AsyncConnection, case: Case, bodies: Sequence[str]) -> Mar
         for position, body in enumerate(bodies, first)
     ]
     await sql.execute(insert(t.events), rows)
+    await index_case(sql, case)
     noted = await _audit(sql, entries(case.id, case.log[first:]))
     return Mark(case=case.id, opened_at=case.opened.at.timestamp(), audit=noted)
 

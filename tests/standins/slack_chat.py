@@ -15,6 +15,7 @@ from tests.standins.chat import CLINIC, USERS, WARD, Post, Shown
 from tests.standins.slack import APP_TOKEN, BOT, BOT_ID, BOT_TOKEN, SECRET, TEAM, SlackStandIn
 
 EMOJI = {"✅": "white_check_mark", "❌": "x", "👀": "eyes"}
+PICKED = {"users_select": "selected_user", "datepicker": "selected_date"}
 
 
 class SlackChat:
@@ -88,6 +89,8 @@ class SlackChat:
             value = values.get(name, form.fields[name])
             if element["type"] == "file_input":
                 filled = {"files": [self.api.add_file(*file) for file in (files or {}).items()]}
+            elif element["type"] in PICKED:
+                filled = {PICKED[element["type"]]: value or None}
             elif "options" in element:
                 named = (o for o in element["options"] if value in (o["value"], o["text"]["text"]))
                 filled = {"selected_option": next(named, None)}
@@ -239,6 +242,8 @@ class SlackChat:
         ]
         fields = {
             block["block_id"]: block["element"].get("initial_value")
+            or block["element"].get("initial_user")
+            or block["element"].get("initial_date")
             or block["element"].get("initial_option", {}).get("value", "")
             for block in view["blocks"]
             if block["type"] == "input"

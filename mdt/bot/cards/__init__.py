@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from mdt.bot.card import Card, split
 from mdt.bot.cards import notices
+from mdt.bot.cards.follow_up import follow_up_posts
 from mdt.bot.cards.outcome import lesson_lost, outcome_card
 from mdt.bot.cards.outputs import ballot_card, detail_card, output_card, repeats
 from mdt.bot.cards.reply import released_card
@@ -58,6 +59,7 @@ def _posts_for(
         )
     if case.config.version > 1 and (author := case.lessons_lost.get(position)):
         yield Post(f"lesson-lost-{position}", lesson_lost(case, event, author), Priority.REPLY)
+    yield from follow_up_posts(case, position, event)
     match event:
         case e.Opened():
             yield Post(key, notices.case_text(case))

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from mdt.bot.card import Card, Form
 from mdt.bot.digests import Digests
+from mdt.bot.handlers.coordinator import Coordinator
 from mdt.bot.outbox import Outbox
 from mdt.case.config import CaseConfig
 from mdt.case.events import Event, Upload
@@ -74,6 +75,7 @@ class BotContext:
     digests: Digests
     terms: Callable[[Place, str], CaseConfig]
     """A new case's terms, from the channel and a protocol such as `workup/budgeted`."""
+    meetings: Coordinator
     alerted: set[str] = field(default_factory=set)
     """The keys of alerts that were posted without the store."""
     _recent: dict[tuple[str, str], deque[float]] = field(default_factory=lambda: defaultdict(deque))
