@@ -36,11 +36,12 @@ _SPECIALTY = re.compile(
 
 def seat_named(words: str, seats: Iterable[Seat]) -> tuple[Seat, str] | None:
     """The seat whose id, title or alias the words begin with, and the words that are left."""
+    lower = words[:100].lower()
     matches = [
-        (seat, words[match.end() :])
+        (seat, words[len(name) :])
         for seat in seats
-        for name in (seat.id, seat.id.replace("_", " "), seat.title, *seat.aliases)
-        if (match := re.match(rf"{re.escape(name)}(?!\w)", words, re.IGNORECASE))
+        for name in (seat.id, seat.id.replace("_", " "), seat.title.lower(), *seat.aliases)
+        if lower.startswith(name.lower()) and not lower[len(name) : len(name) + 1].isalnum()
     ]
     return min(matches, key=lambda match: len(match[1]), default=None)
 

@@ -30,7 +30,7 @@ class PartAnswer(Value):
     """The answer to one part of the clinician's question."""
 
     question: Name
-    answer: str
+    response: str
 
 
 class Draft(Value):

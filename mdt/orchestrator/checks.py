@@ -133,7 +133,7 @@ def check_draft(chart: Chart, rules: Rules, draft: Draft) -> tuple[Finding, ...]
     """
     plan = draft.plan
     steps = [PlanStep(action="advise", text=plan or ".")] if isinstance(plan, str) else [*plan]
-    beside = [draft.recommendation or ".", *(part.answer or "." for part in draft.answers)]
+    beside = [draft.recommendation or ".", *(part.response or "." for part in draft.answers)]
     together = [*steps, *(PlanStep(action="advise", text=text) for text in beside)]
     together = [
         step.model_copy(update={"text": _NOTICE_OF_FORMAT_0001.sub("\n", step.text)})

@@ -21,7 +21,7 @@ def before_the_reply(thread):
 async def test_the_answer_is_on_the_card_and_opens_the_reply_and_the_opener_is_told(ward):
     ward.model.script["Decision"] = {
         "recommendation": "Treat as pneumonia, at home.",
-        "answers": [{"question": "Why not a CT?", "answer": "The film is enough."}],
+        "answers": [{"question": "Why not a CT?", "response": "The film is enough."}],
     }
     ward.model.script["Summary"] = {"conflict": "Radiology would rescan at six weeks."}
     thread, pause = await ward.open_paused("Review")
@@ -253,7 +253,7 @@ async def test_a_workup_answers_at_once_ends_with_treatment_and_names_no_price(s
     slack.model.script |= UNSURE | {"Choice": {"tests": ["CT chest"]}}
     slack.model.script["Decision"] = {
         "plan": steps(stop="Hold the steroids."),
-        "answers": [{"question": "Are steroids safe?", "answer": "Not yet."}],
+        "answers": [{"question": "Are steroids safe?", "response": "Not yet."}],
     }
     thread = await slack.open_case(protocol="workup")
     assert "Meanwhile\n1. Hold the steroids.\nAre steroids safe?\nNot yet." in thread.text

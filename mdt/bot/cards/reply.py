@@ -162,7 +162,7 @@ def _advice(
     return sections(
         (head, lines(shown(n, f"{i}. {reply.text_of(n)}") for i, n in enumerate(steps, 1))),
         (HELD, lines(shown(step, f"• {reply.text_of(step)}") for step in held)),
-        *((part.question, part.answer) for part in reply.answers),
+        *((part.question, part.response) for part in reply.answers),
         ("Warnings", lines([*dict.fromkeys(elsewhere), *unchecked])),
         ("Cautions", reply.cautions),
     )
