@@ -48,14 +48,6 @@ class Weather:
 def faulty_slack(weather: Weather) -> SlackChat:
     """It also notes which post each message began as, since an edit wipes that out."""
     chat = SlackChat(free_port())
-    post = chat.api.chat_postMessage
-
-    def noted(channel: str, blocks: list[dict[str, Any]], **fields: object) -> object:
-        posted = post(channel, blocks, **fields)
-        chat.api.messages[channel][posted["ts"]]["began_as"] = blocks[0]["block_id"]
-        return posted
-
-    chat.api.chat_postMessage = noted
     chat.api.fault = lambda method, _: weather.fault(counts=method in SENDS)
     return chat
 

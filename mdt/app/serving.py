@@ -59,7 +59,7 @@ async def get_ready(app: App, stack: AsyncExitStack) -> list[Platform]:
     for runner in (app.showing, app.advancing):  # They stop while the platforms still work.
         stack.push_async_callback(runner.close)
     await app.models.start()
-    await asyncio.to_thread(app.services.rules.warm_up)
+    await asyncio.gather(asyncio.to_thread(app.services.rules.warm_up), app.memory.warm_up())
     return platforms
 
 

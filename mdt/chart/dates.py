@@ -107,8 +107,8 @@ class Dates:
         for stamp in self._within(start, end)[-1:]:  # "eGFR on 3 Jan: 18"
             if _LABELS.match(self._text, stamp.end):
                 return stamp
-        if stamp := self._in_table(end):
-            return stamp
+        if over := self._in_table(end):
+            return over
         line = self.line(end - 1)
         first, last = self._lines[line], self._lines[line + 1] - 1
         if last - first < 2000 and _SEPARATOR.search(self._text, first, last):
@@ -121,8 +121,8 @@ class Dates:
                 break
             if self._leads(stamp, first, start):
                 return stamp
-        if self._attached and (stamp := self._item(line)):
-            return stamp
+        if self._attached and (listed := self._item(line)):
+            return listed
         sentence = _SENTENCE_END.split(self._text[first:end])[-1]
         return None if _NOW.search(sentence) and not self._attached else self._section(start)
 

@@ -59,10 +59,6 @@ class Limits:
         await self.audit.note(by, "paused" if paused else "resumed")
 
     @property
-    def site_hold(self) -> str:
-        return REASONS[self.site_cause]
-
-    @property
     def site_cause(self) -> HoldCause:
         """Why no model may be called for any case now, if so."""
         allowed, used = self.allowance, self._today

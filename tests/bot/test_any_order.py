@@ -1,7 +1,7 @@
 """Seeded walks: whatever people do, and whatever the model says, a case comes to rest."""
 
-import json
 import itertools
+import json
 import logging
 import random
 import re

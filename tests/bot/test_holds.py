@@ -34,7 +34,9 @@ async def test_a_held_step_is_shown_whole_and_is_no_part_of_the_plan(ward):
 
 
 async def test_a_caution_stays_in_the_plan_with_its_warning(slack):
-    slack.model.script["Decision"] = {"plan": steps(start="Start clarithromycin 500 mg twice daily.")}
+    slack.model.script["Decision"] = {
+        "plan": steps(start="Start clarithromycin 500 mg twice daily.")
+    }
     thread = await slack.open_case(f"{PNEUMONIA} Takes warfarin.")
 
     assert "1. Start clarithromycin 500 mg twice daily.\n⚠️" in thread.reply.text
@@ -79,7 +81,11 @@ async def test_a_held_recommendation_is_not_on_the_status_card(slack):
 
 
 async def test_a_plan_that_the_reviewer_rewrites_is_checked_and_reviewed_again(slack):
-    amendment = {"verdict": "amend", "reasons": "It needs an antibiotic.", "cautions": "Of a draft."}
+    amendment = {
+        "verdict": "amend",
+        "reasons": "It needs an antibiotic.",
+        "cautions": "Of a draft.",
+    }
     reviews = [amendment | PLAN, {"cautions": "Watch her breathing."}]
     slack.model.script["Review"] = lambda _: reviews.pop(0)
     thread = await slack.open_case(ALLERGIC)

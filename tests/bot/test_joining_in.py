@@ -64,8 +64,8 @@ async def test_a_thread_that_never_stops_chatting_comes_to_rest(ward):
 
 
 async def test_a_potassium_edited_from_4_2_to_7_2_is_never_answered_as_4_2(ward):
-    ward.model.script["Summary"] = lambda asked: {
-        "integration": f"K is {re.findall(r'Potassium (...)', asked.prompt)}"
+    ward.model.script["Decision"] = lambda asked: {
+        "reasons": f"K is {re.findall(r'Potassium (...)', asked.prompt)}"
     }
     thread, pause = await ward.open_paused("Summary")
     message = await thread.say("Potassium 4.2 mmol/L")
@@ -123,7 +123,7 @@ async def test_other_words_are_just_messages(ward, text):
     await thread.settle()
 
     assert thread.replies
-    last = ward.model.prompts("Opinion")[-1]
+    last = ward.model.prompts("Answer" if text.endswith("?") else "Opinion")[-1]
     assert PNEUMONIA in last
     assert text.removeprefix("@MDT ") in last
 
@@ -134,8 +134,8 @@ async def test_chat_after_the_reply_starts_nothing_until_reconsider(ward):
     await thread.say("Thanks all")
     await thread.say("CRP is 180")
     await thread.settle()
-    assert len(ward.model.requests) == calls
-    assert "2 replies not yet seen" in thread.status.text
+    assert [asked.task for asked in ward.model.requests[calls:]] == ["Facts"]
+    assert "1 reply not yet seen" in thread.status.text
 
     await thread.press("Reconsider")
     await thread.settle()

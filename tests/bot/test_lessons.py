@@ -90,12 +90,13 @@ async def test_after_early_agreement_a_lesson_that_disagrees_opens_round_two(
 ):
     await teach(ward)
     [lesson] = await ward.app.lessons.latest(None, 5)
-    ward.model.script["Check"] = {"contradicted": contradicted}
+    applied = [{"lesson": lesson.id, "teaches": "Think of a clot"}] if rounds == 2 else []
+    ward.model.script["Check"] = {"contradicted": contradicted, "applied": applied}
     thread = await ward.open_case(SIMILAR)
 
     assert LESSON in ward.model.prompts("Check")[0]
     assert thread.rounds == rounds
-    assert f"Lessons used\n{lesson.id}" in thread.reply.text
+    assert ("Lessons applied\n• Think of a clot" in thread.reply.text) == bool(applied)
 
 
 async def test_a_lesson_serves_only_related_cases_in_its_own_channel_or_group(slack):
@@ -124,6 +125,7 @@ async def test_short_cases_are_not_alike_for_being_written_in_one_form(slack, fo
 
 
 async def test_cases_that_say_nothing_particular_are_not_alike(slack):
+    slack.model.script["Triage"] = lambda asked: {"summary": ""}
     await teach(slack, "Please review.")
 
     assert await recalled(slack, background="Please advise, thanks.") == [False, False]
@@ -270,7 +272,7 @@ async def test_a_lesson_from_an_answer_that_new_facts_overturn_is_withdrawn(slac
     await thread.react("✅")
     await thread.press("The clinical course")
     slack.model.script["Opinion"] = {"answer": "Embolism"}
-    await thread.say("@MDT the CTPA shows a clot")
+    await thread.say("@MDT reconsider, the CTPA shows a clot")
     await thread.settle()
 
     assert not await slack.app.lessons.latest(None, 1)
@@ -278,7 +280,7 @@ async def test_a_lesson_from_an_answer_that_new_facts_overturn_is_withdrawn(slac
 
 async def test_a_lesson_holds_what_was_attached_and_nothing_that_the_reviewer_removed(slack):
     slack.model.script["Summary"] = {"consistency": "All would discharge."}
-    slack.model.script["Review"] = {"verdict": "amend", "plan": "Admit."}
+    slack.model.script["Review"] = {"verdict": "amend", "plan": "Admit.", "reasons": ""}
     thread = await slack.open_case("See the letter.", files={"letter.txt": CASE.encode()})
     await thread.react("✅")
     await thread.press("A result")
@@ -297,7 +299,8 @@ async def test_a_stray_reaction_keeps_a_right_answer_and_another_answer_disputes
 
     await thread.press("❌ Incorrect", by=DR_LIND, answer="Heart failure")
     await thread.settle()
-    assert "Heart failure" in thread.posts[-1].text
+    assert "Heart failure" in thread.posts[-2].text
+    assert "disagrees with your outcome" in thread.posts[-1].text
     assert not await slack.app.lessons.latest(None, 1)
 
 

@@ -41,6 +41,10 @@ async def test_adding_seats_loses_no_fact_and_leaks_no_name(slack, text, seats, 
     thread = await slack.open_case(NAMED)
     await thread.say(f"@MDT {text}")
     await thread.settle()
+    if not seats:
+        assert thread.rounds == 1
+        await thread.press("Reconsider")
+        await thread.settle()
 
     asked = slack.model.asked("Opinion", round=2)
     assert {a.seat for a in asked} == {"Pharmacy", "Internal medicine", "Radiology", *seats}

@@ -40,7 +40,7 @@ async def test_what_only_the_title_says_reaches_the_panel_and_the_rules(ward):
     thread = await ward.open_case(title="Mrs Quarrington, allergic to penicillin")
 
     assert all("Mrs [NAME 1], allergic to penicillin" in p for p in ward.model.prompts())
-    assert "Withheld" in thread.reply.text
+    assert "Held for your decision" in thread.reply.text
 
 
 async def test_help_and_list(ward):
@@ -49,7 +49,7 @@ async def test_help_and_list(ward):
 
     assert "new-case" in (await ward.chat.command(DR_OKAFOR, WARD, "help")).text
     listed = (await ward.chat.command(DR_OKAFOR, WARD, "list")).text
-    assert "Case 1 · Here" in listed and "agreed" in listed
+    assert "Case 1 · Here" in listed and "Agreed" in listed
     assert "Elsewhere" not in listed
 
 
@@ -61,7 +61,7 @@ async def test_a_person_past_their_rate_is_told_when_to_try_again(ward):
 
 
 async def test_a_long_reply_arrives_whole_and_in_order(ward):
-    steps = [f"- Step {n}: recheck the über-long chart." for n in range(3000)]
+    steps = [f"{n + 1}. Step {n}: recheck the über-long chart." for n in range(3000)]
     ward.model.script["Decision"] = {"plan": "\n".join(steps)}
     thread = await ward.open_case()
 

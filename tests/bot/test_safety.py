@@ -1,8 +1,8 @@
 """Alerts, the gate, identifiers, erasure, the pause and limits, as a ward meets them."""
 
+import asyncio
 import logging
 import stat
-import threading
 from datetime import timedelta
 from unittest.mock import AsyncMock
 
@@ -11,7 +11,7 @@ import pytest
 from mdt.app.jobs import expire
 from mdt.case.lesson import Lesson
 from mdt.case.values import now
-from mdt.safety.rules import Rules
+from mdt.orchestrator.steps.rechecking import Recheck
 from tests.standins.chat import ADMIN, DR_OKAFOR, GUEST, WARD
 from tests.standins.model import completion, error
 from tests.ward import OPTIONS, PNEUMONIA, until
@@ -88,25 +88,26 @@ async def test_an_amendment_replaces_the_plan(ward):
     ("task", "said"),
     [
         ("Opinion", {"reasons": "Give Augmentin 625 mg now."}),
-        ("Summary", {"plan": "Check the saturation.\nGive Augmentin 625 mg now."}),
+        ("Decision", {"plan": "Check the saturation.\nGive Augmentin 625 mg now."}),
         ("Review", {"verdict": "amend", "plan": "Give Augmentin 625 mg now."}),
         ("Review", {"cautions": "Give Augmentin 625 mg now."}),
     ],
 )
-async def test_a_dangerous_item_is_withheld_whoever_says_it_and_whoever_approves(ward, task, said):
+async def test_a_dangerous_item_has_its_warning_whoever_says_it_and_whoever_approves(
+    ward, task, said
+):
     ward.model.script[task] = said
     thread = await ward.open_case(ALLERGIC)
 
-    assert "625 mg" not in thread.text
-    assert "Withheld for a clinician to decide" in thread.text
-    if task != "Review":
-        assert "which you cannot overrule" in ward.model.prompts("Review")[0]
+    shown = [post.text for post in thread.posts if "Give Augmentin 625 mg now" in post.text]
+    assert shown
+    assert all("allergy to penicillin" in text for text in shown)
 
 
-async def test_a_dangerous_option_is_blocked_though_all_approve(ward):
+async def test_a_dangerous_option_is_held_though_all_approve(ward):
     thread = await ward.open_case(ALLERGIC, options=OPTIONS)
 
-    assert thread.label.startswith("Blocked")
+    assert "The recommendation is held" in thread.reply.text
     assert "Rule check" in thread.by("Pharmacy")[0].text
 
 
@@ -120,14 +121,19 @@ async def test_a_fact_after_the_reply_flags_it_at_once(ward):
     assert "New facts conflict" in thread.reply.text
     assert "New facts conflict" in thread.posts[-1].text
     assert "New facts conflict" in thread.status.text
-    assert len(ward.model.requests) == calls
+    assert [asked.task for asked in ward.model.requests[calls:]] == ["Facts"]
 
 
 async def test_a_long_case_is_read_again_behind_its_alerts_and_across_a_restart(ward, monkeypatch):
     ward.model.script["Decision"] = {"plan": "Give amoxicillin 500 mg three times a day."}
     thread = await ward.open_case(files={"notes.txt": b"No change overnight. " * 1000})
-    read, check_plan = threading.Event(), Rules.check_plan
-    monkeypatch.setattr(Rules, "check_plan", lambda *given: read.wait(20) and check_plan(*given))
+    read, recheck = asyncio.Event(), Recheck.run
+
+    async def slow(*given):
+        await read.wait()
+        return await recheck(*given)
+
+    monkeypatch.setattr(Recheck, "run", slow)
     allergy = await thread.say("She is allergic to penicillin")
     await thread.say("Potassium 7.4 mmol/L")
     await until(lambda: "🚨" in thread.text)

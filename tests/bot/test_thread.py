@@ -64,7 +64,9 @@ async def test_a_seat_that_keeps_its_answer_does_not_post_again(slack):
 
 async def test_a_ballot_is_one_post_with_objections_by_name(slack):
     objections = [{"vote": "no", "amendment": "Name the dose."}]
-    slack.model.script["Ballot"] = lambda a: objections.pop() if objections and a.seat == "Renal" else {}
+    slack.model.script["Ballot"] = lambda a: (
+        objections.pop() if objections and a.seat == "Renal" else {}
+    )
     thread = await slack.open_case(protocol="report")
 
     assert before_the_reply(thread) == 12
@@ -78,7 +80,13 @@ async def test_triage_seats_at_most_five_and_may_name_a_field_that_the_pool_lack
     thread = await slack.open_case()
 
     seats = {asked.seat for asked in slack.model.asked("Opinion")}
-    assert seats == {"Pharmacy", "Sleep medicine", "Cardiology", "Respiratory medicine", "Radiology"}
+    assert seats == {
+        "Pharmacy",
+        "Sleep medicine",
+        "Cardiology",
+        "Respiratory medicine",
+        "Radiology",
+    }
     assert "5 of 5" in thread.reply.text
 
 
@@ -169,7 +177,7 @@ async def test_a_thumbs_up_on_a_new_reply_leaves_a_colleagues_lesson(slack):
     await thread.say("@MDT reconsider")
     await thread.settle()
     await thread.react("+1", by=DR_LIND)
-    await thread.press("A result", by=DR_LIND)
+    assert "keeps the lesson that it has" in thread.posts[-1].text
     await thread.settle()
 
     assert [lesson.answer for lesson in await slack.app.lessons.latest(None, 5)] == ["Tuberculosis"]

@@ -85,7 +85,7 @@ async def test_the_record_of_the_meeting_is_a_word_file(ward):
     thread = await ward.open_case(options=OPTIONS)
     await thread.press("Vote", by=DR_LIND, position="B. Doxycycline", why="Atypical picture")
     await thread.press("Sign", decision="Overrule", note="Going with Dr Lind", unseen="yes")
-    await thread.press("Record (Word)")
+    await thread.press("Full record")
     await thread.settle()
 
     text = "\n".join(p.text for p in docx.Document(io.BytesIO(thread.posts[-1].file)).paragraphs)
@@ -119,14 +119,17 @@ async def test_an_overruled_reply_does_not_look_endorsed(ward):
 
     assert "Overruled by Dr Okafor" in thread.status.text
     assert "Pneumonia" not in thread.status.text
-    assert "🚫 agreed, overruled" in (await ward.chat.command(DR_OKAFOR, WARD, "list")).text
+    assert (
+        "🚫 Agreed after 1 round. Overruled"
+        in (await ward.chat.command(DR_OKAFOR, WARD, "list")).text
+    )
 
 
 @pytest.mark.parametrize(
     ("button", "choice", "field"),
     [("Sign", {"decision": "Overrule"}, "note"), ("Vote", {"position": "1"}, "why")],
 )
-async def test_words_typed_into_a_form_are_facts_like_any_reply(ward, button, choice, field):
+async def test_words_typed_into_a_form_can_alert_and_flag_the_reply(ward, button, choice, field):
     ward.model.script["Decision"] = {"plan": "Give amoxicillin 500 mg."}
     thread = await ward.open_case()
     await thread.press(button, **choice, **{field: "Allergic to penicillin. Now BP 70/40."})
@@ -139,7 +142,7 @@ async def test_words_typed_into_a_form_are_facts_like_any_reply(ward, button, ch
     await thread.press("Reconsider")
     await thread.settle()
     assert "Allergic to penicillin" in ward.model.prompts("Opinion")[-1]
-    assert "500 mg" not in thread.reply.text
+    assert "500 mg" in thread.reply.text.partition("Held for your decision")[2]
 
 
 async def test_dissent_is_from_the_reply_that_the_panel_ends_with(slack):

@@ -90,20 +90,17 @@ async def test_the_latest_result_by_date_counts(slack, name, make, newest_first,
     assert ("lactic acidosis" in thread.reply.text) == worse
 
 
-async def test_a_newer_file_beats_an_older_message(ward):
-    ward.model.script["Decision"] = METFORMIN
-    thread = await ward.open_case(DIABETES)
+async def test_a_newer_file_beats_an_older_message(slack):
+    slack.model.script["Decision"] = METFORMIN
+    thread = await slack.open_case(DIABETES)
     await thread.say("eGFR 80")
     await thread.say("New bloods attached", files={"bloods.txt": b"eGFR 15"})
     await thread.settle()
-    if ward.chat.name == "teams":  # Teams takes files only in a private chat.
-        assert "not read" in thread.text
-        return
 
     assert "New facts conflict" in thread.reply.text
     await thread.press("Reconsider")
     await thread.settle()
-    assert case_block(ward).index("eGFR 80") < case_block(ward).index("bloods\neGFR 15")
+    assert case_block(slack).index("eGFR 80") < case_block(slack).index("bloods\neGFR 15")
 
 
 async def test_a_message_that_is_recovered_late_keeps_its_place(slack):
@@ -238,7 +235,7 @@ async def test_a_deleted_message_leaves_nothing_in_the_lesson(slack):
     }
     thread = await slack.open_case()
     message = await thread.say("HIV positive, CD4 40")
-    await thread.press("Reconsider")
+    await thread.say("@MDT reconsider")
     await thread.settle()
     await thread.react("✅")
     await thread.press("A result")
@@ -337,7 +334,9 @@ def test_the_chart_is_the_same_in_whatever_order_things_arrive():
         return [(s.id, s.text) for s in chart.sources], [(f.code, f.value, f.time) for f in found]
 
     @settings(max_examples=40)
-    @given(st.lists(st.lists(st.sampled_from(texts), min_size=1, max_size=2), max_size=6), st.data())
+    @given(
+        st.lists(st.lists(st.sampled_from(texts), min_size=1, max_size=2), max_size=6), st.data()
+    )
     def holds(messages, data):
         events = [posted(n, v, t) for n, edits in enumerate(messages) for v, t in enumerate(edits)]
         for number in range(0, len(messages), 3):

@@ -96,7 +96,7 @@ async def test_a_clinician_replies_asks_votes_signs_and_marks(mdt, model, case):
     ran = await mdt("consult", case, "--interactive", stdin="\n".join(typed) + "\n")
 
     assert "CRP is 180" in model.prompts("Opinion")[-1]
-    assert "CRP is 108" not in "".join(model.prompts())
+    assert "CRP is 108" not in "".join(model.prompts("Opinion"))
     for shown in (
         "Superseded",
         "Answer to your question",

@@ -35,7 +35,10 @@ async def test_the_panel_asks_orders_waits_and_diagnoses(ward):
     assert "300.00 USD" in thread.status.text
 
     await answer(thread, "No")
-    assert "1. Any leg swelling?\nAdded later by a clinician: No" in ward.model.prompts("Differential")[-1]
+    assert (
+        "1. Any leg swelling?\nAdded later by a clinician: No"
+        in ward.model.prompts("Differential")[-1]
+    )
     assert "Please order" in thread.posts[-1].text
 
     await ward.start()

@@ -129,7 +129,7 @@ def _buttons(case: Case) -> tuple[Button, ...]:
 
     buttons = []
     if case.current_reply:
-        if case.unseen or case.round.void:
+        if case.unseen or case.round.void or case.flags.get(case.round.topic):
             buttons.append(button("Reconsider", "reconsider"))
     elif case.status == "failed":
         buttons += button("Retry", "retry"), button("Stop", "stop")

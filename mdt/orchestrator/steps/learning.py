@@ -171,5 +171,7 @@ def _takeaway(case: Case, round: Round, reply: Reply, mark: e.OutcomeRecorded) -
         return plan
     said = case.output(round.topic, Summary)
     intact = said and (reply.verdict == "approve" or reply.only_added)
-    heads = [said.consistency, said.conflict, said.independence] if said and intact else []
+    heads = []
+    if said and intact:
+        heads = [said.consistency, said.conflict, said.independence, said.integration]
     return "\n".join(filter(None, [*heads, reply.reasons or plan]))
