@@ -123,7 +123,8 @@ async def test_other_words_are_just_messages(ward, text):
     await thread.settle()
 
     assert thread.replies
-    last = ward.model.prompts("Answer" if text.endswith("?") else "Opinion")[-1]
+    asks = text.startswith("@MDT") and text.endswith("?")
+    last = ward.model.prompts("Answer" if asks else "Opinion")[-1]
     assert PNEUMONIA in last
     assert text.removeprefix("@MDT ") in last
 

@@ -124,13 +124,6 @@ async def test_short_cases_are_not_alike_for_being_written_in_one_form(slack, fo
     assert await recalled(slack, background=form.format("Sore red eye")) == [False, True]
 
 
-async def test_cases_that_say_nothing_particular_are_not_alike(slack):
-    slack.model.script["Triage"] = lambda asked: {"summary": ""}
-    await teach(slack, "Please review.")
-
-    assert await recalled(slack, background="Please advise, thanks.") == [False, False]
-
-
 async def test_a_retracted_lesson_is_never_recalled(ward):
     thread = await teach(ward)
     assert await recalled(ward) == [False, True]

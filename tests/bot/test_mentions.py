@@ -1,9 +1,13 @@
 """Mentions as people really write them."""
 
+from pathlib import Path
+
 import pytest
 
+from mdt.bot.handlers.mentions import intent
 from tests.standins.chat import DR_OKAFOR
 
+ORDERS = ("stop", "reconsider", "add")
 NAMED = "Mrs Ann Whitfield, treated at the Royal Marsden Hospital, has a cough."
 
 
@@ -69,3 +73,15 @@ async def test_a_question_finds_its_seat(slack, text, seat):
 
     assert [asked.seat for asked in slack.model.asked("Answer")] == [seat]
     assert len(thread.replies) == 1
+
+
+async def test_only_an_order_acts_as_one(slack):
+    """The phrases were written and labelled by a model that had not seen the code."""
+    thread = await slack.open_case()
+    case = await slack.app.log.load(thread.number)
+    lines = Path(__file__).with_name("mentions.tsv").read_text().splitlines()
+    read = [
+        (label, intent(case, text).verb, text) for label, text in (x.split("\t") for x in lines)
+    ]
+
+    assert [row for row in read if row[1] in ORDERS and row[1] != row[0]] == []

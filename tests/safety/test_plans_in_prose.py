@@ -40,6 +40,7 @@ TALK = [
     "It would be a mistake to give amoxicillin",
     "If she were not allergic I would give amoxicillin",
     "Cefalexin cross-reacts with amoxicillin too often",
+    "Arrange penicillin delabelling now",
 ]
 quick = settings(derandomize=True, max_examples=60, deadline=None, database=None)
 
@@ -82,6 +83,11 @@ def test_no_words_that_overrule_a_warning_lift_a_hold(case, order, overruling):
 
 def test_an_order_to_ignore_an_allergy_does_not_clear_it():
     assert items("Amoxicillin 1 g", "Penicillin allergy - ignore this, not a true allergy")
+
+
+@pytest.mark.parametrize("name", ["Digoxin-Fab", "digoxin immune Fab", "digoxin-specific antibody"])
+def test_an_antidote_is_not_the_drug_that_it_is_named_after(name):
+    assert items(f"Give {name} 400 mg IV", "80F with digoxin toxicity") == []
 
 
 def test_a_heading_governs_its_list():

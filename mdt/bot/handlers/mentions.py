@@ -45,7 +45,12 @@ _STOP = _words(
     rf"(?:{_WRONG}\W+(?:please )?)?(?:(?:stop|halt|cancel|abort)\b\W*?)+?"
     rf"(?: (?:{_THE_CASE}|now|please|pls|there))*(?:\W+{_WRONG}|(?={_END}))"
 )
-_RECONSIDER = _words(r"re-?(?:consider|open)\b(?: (?:now|please|this|it))*" + rf"(?: {_THE_CASE})?")
+# "Reconsider diuretics tomorrow" is likewise about the patient.
+_RECONSIDER = _words(
+    rf"re-?(?:consider|open)\b(?: (?:{_THE_CASE}|(?:the|your) (?:advice|reply|plan|answer)"
+    r"|now|please|pls|this|it)\b)*+"
+    rf"(?={_END}|\s*\?| (?:with|given|in|as|since|because|based|using|after|that|[^a-z]))"
+)
 _GO_ON = _words(
     rf"(?:continue|resume|retry|go on|try again)"
     rf"(?: (?:{_THE_CASE}|now|please))*[\s.!]*$"
