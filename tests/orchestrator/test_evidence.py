@@ -127,7 +127,8 @@ async def test_evidence_is_not_fetched_again_after_a_restart(slack, services):
 async def test_a_calculation_does_not_outlive_its_input(slack):
     thread = await slack.open_case("A 60-year-old woman with a cough.")
     request(slack, "egfr", "age=60 sex=female creatinine=88 umol/L")
-    message = await thread.say("@MDT creatinine 88 umol/L")
+    message = await thread.say("creatinine 88 umol/L")
+    await thread.say("@MDT reconsider")
     await thread.settle()
     assert "64.8" in thread.reply.text
 

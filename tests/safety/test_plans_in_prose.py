@@ -17,6 +17,8 @@ ORDERS = [
     "Amoxicillin oral suspension TDS",
     "Amoxicillin remains a sensible choice",
     "Do not stop the amoxicillin",
+    "Maintain her on 500 mg amoxicillin",
+    "Send her home on 500 mg amoxicillin",
     "No need for a scan, give amoxicillin 1 g",
     "Avoid NSAIDs and start amoxicillin",
     "Instead of doxycycline 100 mg, amoxicillin 500 mg TDS",
@@ -41,6 +43,8 @@ TALK = [
     "If she were not allergic I would give amoxicillin",
     "Cefalexin cross-reacts with amoxicillin too often",
     "Arrange penicillin delabelling now",
+    "Confirm no fever, previous surgery, and amoxicillin and alcohol use",
+    "Diarrhoea and confusion on 500 mg oral amoxicillin",
 ]
 quick = settings(derandomize=True, max_examples=60, deadline=None, database=None)
 
