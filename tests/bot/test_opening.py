@@ -87,6 +87,13 @@ def test_reading_a_typed_case_loses_no_word(text):
     assert [c for c in kept if c in "xyz"] == [c for c in text if c in "xyz"]
 
 
+def test_a_closing_line_of_several_questions_is_all_the_question():
+    asked = "Which antibiotic? Doses please. And for how long?"
+    read = read_referral(f"70M with a cough. Febrile.\n\n{asked}")
+
+    assert (read.background, read.question) == ("70M with a cough. Febrile.", asked)
+
+
 @pytest.mark.parametrize(
     ("closing", "options"),
     [

@@ -10,6 +10,7 @@ LONGEST = {"title": 150, "background": 200_000, "question": 3_000, "options": 10
 # No colon after the letter: "A: patent, B: RR 30, C: …" is a primary survey.
 OPTION = re.compile(r"\s*(?:[-*•]\s+)?\(?([A-Za-z])(?:[.)]|\s+[-–])\s+(\S.*)")
 LAST_SENTENCE = re.compile(r"(?s)(.*(?:[.!]\s|\n))?(.*)")
+LINE_OF_QUESTIONS = re.compile(r"(?s)(.*\n)([^.!?\n]+\?[^\n]*)")
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,7 @@ def read_referral(text: str) -> Referral:
             break
     body = "\n".join(rows).strip()
     tail = body[-LONGEST["question"] :]
-    match = LAST_SENTENCE.fullmatch(tail)
+    match = LINE_OF_QUESTIONS.fullmatch(tail) or LAST_SENTENCE.fullmatch(tail)
     question = (
         match[2] if match and tail.endswith(("?", ":")) and (match[1] or tail == body) else ""
     )
