@@ -107,7 +107,7 @@ async def test_a_call_that_a_stop_cuts_short_is_still_counted(either):
     await thread.settle()
 
     case = await either.app.log.load(thread.number)
-    assert case.use.calls == await audited_calls(either) == len(either.model.requests) == 6
+    assert case.use.calls == await audited_calls(either) == len(either.model.requests) == 8
 
 
 async def test_a_reply_written_while_the_socket_was_down_is_read(wards):

@@ -43,6 +43,7 @@ TALK = [
     "If she were not allergic I would give amoxicillin",
     "Cefalexin cross-reacts with amoxicillin too often",
     "Arrange penicillin delabelling now",
+    "Add an alert banning all penicillins, including amoxicillin",
     "Confirm no fever, previous surgery, and amoxicillin and alcohol use",
     "Diarrhoea and confusion on 500 mg oral amoxicillin",
 ]
@@ -89,7 +90,9 @@ def test_an_order_to_ignore_an_allergy_does_not_clear_it():
     assert items("Amoxicillin 1 g", "Penicillin allergy - ignore this, not a true allergy")
 
 
-@pytest.mark.parametrize("name", ["Digoxin-Fab", "digoxin immune Fab", "digoxin-specific antibody"])
+@pytest.mark.parametrize(
+    "name", ["Digoxin-Fab", "digoxin-specific antibody", "DigiFab (Digitalis-Antidot)"]
+)
 def test_an_antidote_is_not_the_drug_that_it_is_named_after(name):
     assert items(f"Give {name} 400 mg IV", "80F with digoxin toxicity") == []
 
