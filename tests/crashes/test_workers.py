@@ -71,7 +71,7 @@ async def test_a_worker_does_the_panels_work_and_fetches_its_files(bot, workers)
     thread = await bot.open_case(files={"note.txt": b"Sputum is green."}, settle=False)
     await until(lambda: thread.replies)
 
-    assert set(askers(bot.model)) == {"worker"} and len(bot.model.requests) == 6
+    assert set(askers(bot.model)) == {"worker"} and len(bot.model.requests) == 8
     assert all("Sputum is green" in prompt for prompt in bot.model.prompts("Opinion"))
 
 
@@ -97,7 +97,7 @@ async def test_a_dead_workers_case_is_taken_over(bot, machines):
     await until(lambda: thread.replies)
     await second.end(signal.SIGTERM)
 
-    assert askers(bot.model) == ["worker-1"] * 6 + ["worker-2"]
+    assert askers(bot.model) == ["worker-1"] * 8 + ["worker-2"]
 
 
 async def test_a_frozen_worker_loses_its_case_and_adds_nothing_when_it_wakes(bot, machines):
@@ -138,7 +138,7 @@ async def test_every_process_comes_back_from_a_database_outage(bot, workers, pos
 
 
 async def test_the_days_limit_and_a_pause_hold_across_workers(bot, workers):
-    await bot.start(limits={"day_calls": 6})
+    await bot.start(limits={"day_calls": 8})
     spender = await workers("one")
     first = await bot.open_case(settle=False)
     await until(lambda: first.replies)
@@ -151,7 +151,7 @@ async def test_the_days_limit_and_a_pause_hold_across_workers(bot, workers):
         lambda: "paused" in second.status.text and other.services.limits.site_cause == "paused"
     )
 
-    assert len(bot.model.requests) == 6
+    assert len(bot.model.requests) == 8
 
 
 async def test_a_digest_is_sent_once_whoever_is_running(bot, workers, tmp_path):
@@ -182,7 +182,8 @@ async def test_every_worker_recalls_a_lesson_and_forgets_it_when_it_is_erased(bo
         return [file for file in files if b"quokkas" in file.read_bytes()]
 
     for worker in both:
-        assert [x.answer for x in await worker.memory.recall(PNEUMONIA, ward)] == ["Psittacosis"]
+        recalled = await worker.memory.recall(PNEUMONIA, ward, "Cough.\nPsittacosis")
+        assert [lesson.answer for lesson in recalled] == ["Psittacosis"]
     assert traces()
     await bot.chat.submit(ADMIN, await bot.chat.command(ADMIN, WARD, "erase 1"), {"number": "1"})
     await until(lambda: all((worker.settings.data_dir / "purged").exists() for worker in both))

@@ -94,7 +94,7 @@ async def test_the_restored_bot_finishes_a_case_and_gives_out_no_number_twice(
 
     assert "Agreed" in unfinished.reply.text
     assert fresh.number > later.number
-    assert f"There is no case {later.number}" in (await later.press("More")).text
+    assert "no longer has" in (await later.press("More")).text
 
 
 async def test_replacing_sets_the_old_data_aside_and_keeps_the_erased_erased(mdt, backup, folder):

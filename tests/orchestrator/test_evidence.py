@@ -124,6 +124,18 @@ async def test_evidence_is_not_fetched_again_after_a_restart(slack, services):
     assert len(services.requests) == fetched > 0
 
 
+async def test_one_sum_that_two_seats_word_differently_is_posted_once(slack):
+    def asking(asked):
+        gap = " " if asked.seat == "Pharmacy" else ""
+        query = f"age=60 sex=female creatinine=88{gap}umol/L"
+        return {"requests": [{"tool": "egfr", "query": query}]}
+
+    slack.model.script["Opinion"] = asking
+    thread = await slack.open_case(KIDNEYS)
+
+    assert thread.text.count("🔎 egfr") == 1
+
+
 async def test_a_calculation_does_not_outlive_its_input(slack):
     thread = await slack.open_case("A 60-year-old woman with a cough.")
     request(slack, "egfr", "age=60 sex=female creatinine=88 umol/L")

@@ -44,6 +44,12 @@ def reply_round(case: Case, key: str) -> int | None:
     return next((round for round in rounds if key.partition("+")[0] == reply_key(round)), None)
 
 
+def _repeats_a_source(case: Case, position: int, fetched: e.Fetched) -> bool:
+    """Whether another seat's request, worded otherwise, has already brought the same sources."""
+    earlier = (x.sources for x in case.log[:position] if isinstance(x, e.Fetched) and x.sources)
+    return case.config.version > 1 and fetched.sources in earlier
+
+
 def _posts_for(
     case: Case, position: int, event: e.Event, in_full: bool, unposted: dict[int, bool]
 ) -> Iterator[Post]:
@@ -70,7 +76,7 @@ def _posts_for(
             yield Post(key, notices.record(case, event.record))
         case e.ModelCalled() if position not in unposted:
             yield from _call_posts(case, position, event, in_full, unposted)
-        case e.Fetched():
+        case e.Fetched() if not _repeats_a_source(case, position, event):
             yield Post(key, notices.evidence(case, event))
         case e.Released():
             key = reply_key(event.reply.round) if event.final else key
