@@ -1,6 +1,9 @@
 """The real small model, which is downloaded on first use."""
 
+import pytest
 
+
+@pytest.mark.timeout(1800)  # The model crawls while other tests share its cores.
 async def test_the_demonstration_reaches_a_reply_that_says_what_it_is_worth(mdt, model):
     ran = await mdt("demo", "--json")
 

@@ -43,6 +43,8 @@ TALK = [
     "If she were not allergic I would give amoxicillin",
     "Cefalexin cross-reacts with amoxicillin too often",
     "Arrange penicillin delabelling now",
+    "Meiden: Amoxicillin, NSAR",
+    "Evitar amoxicilina",
     "Add an alert banning all penicillins, including amoxicillin",
     "Confirm no fever, previous surgery, and amoxicillin and alcohol use",
     "Diarrhoea and confusion on 500 mg oral amoxicillin",
@@ -95,6 +97,11 @@ def test_an_order_to_ignore_an_allergy_does_not_clear_it():
 )
 def test_an_antidote_is_not_the_drug_that_it_is_named_after(name):
     assert items(f"Give {name} 400 mg IV", "80F with digoxin toxicity") == []
+
+
+@pytest.mark.parametrize("rest", ["5 IE mit 25 g Glukose", "5 UI avec 25 g de glucose"])
+def test_a_dose_given_with_a_drug_is_not_its_own_in_any_language(rest):
+    assert items(f"Insulin {rest}", "80F, K 6.8") == []
 
 
 def test_a_heading_governs_its_list():

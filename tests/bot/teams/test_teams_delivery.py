@@ -42,7 +42,7 @@ async def case_log(thread):
 
 async def verdicts(thread):
     case = await thread.ward.app.log.load(thread.number)
-    return {person: outcome.verdict for person, outcome in case.outcomes.items()}
+    return {person: outcome.verdict for (person, _), outcome in case.outcomes.items()}
 
 
 async def facts(thread):
@@ -274,7 +274,7 @@ async def test_a_mention_names_its_person_and_an_alert_is_marked_important(teams
     thread, channel = await teams.open_case(), teams.app.channels["teams"]
     person = Person(id=DR_OKAFOR.id, name="O’Kafor, Ada [tap](https://x.example) *</at>")
     link = channel.link(HERE, thread.reply.id, thread.root)
-    card = Card("Look", (Section("Reply", "", link),), mention=person, broadcast=True)
+    card = Card("Look", (Section("Reply", "", link),), mention=person, broadcast=True, warning=True)
     ref = await channel.post(HERE, thread.root, "key", card)
 
     post, sent = thread.posts[-1], json.dumps(teams.chat.api.messages[WARD][ref])
