@@ -48,10 +48,10 @@ def late_agreement(asked):
     return {"answer": "B" if asked.round < 3 and asked.seat == "Radiology" else "A"}
 
 
-# Name, protocol, script, and the peer's own figures with our targets: depth, then new characters.
+# Name, protocol, script, the peer's depth with our target, and the peer's new characters.
 SCENARIOS = [
-    ("mdt, agreement in round 1", "mdt", {}, (8.1, 4.2), (14_973, 9_000)),
-    ("mdt, three rounds", "mdt", {"Opinion": late_agreement}, (22.2, 8.4), (33_744, 20_000)),
+    ("mdt, agreement in round 1", "mdt", {}, (8.1, 4.2), 14_973),
+    ("mdt, three rounds", "mdt", {"Opinion": late_agreement}, (22.2, 8.4), 33_744),
     ("report, first vote passes", "report", {}, (18.2, 7.4), None),
     (
         "workup, a turn before its gate",
@@ -132,11 +132,11 @@ async def main():
         async with Talkative(CALL).serving() as model:
             ours = await run(model, Path(folder), 64, RUNS)
             serial = await run(model, Path(folder), 1, 1)
-    print("| | Calls | Depth (target) | One at a time | Peer | New (target) | Peer | Lessons |")
+    print("| | Calls | Depth (target) | One at a time | Peer | New | Peer | Lessons |")
     print("|---" * 8 + "|")
-    for (name, _, _, depths, sizes), fast, slow in zip(SCENARIOS, ours, serial, strict=True):
+    for (name, _, _, depths, peers), fast, slow in zip(SCENARIOS, ours, serial, strict=True):
         calls, depth, new, recalled = fast
-        text = f"{new:,} ({sizes[1]:,}) | {sizes[0]:,}" if sizes else f"{new:,} |"
+        text = f"{new:,} | {peers:,}" if peers else f"{new:,} |"
         print(
             f"| {name} | {calls} | {depth:.2f} ({depths[1]}) | {slow[1]:.1f}, "
             f"{slow[1] / depth:.1f}× | {depths[0]} | {text} | {recalled:,} |"
