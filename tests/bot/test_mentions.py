@@ -85,3 +85,45 @@ async def test_only_an_order_acts_as_one(slack):
     ]
 
     assert [row for row in read if row[1] in ORDERS and row[1] != row[0]] == []
+
+
+THINK_AGAIN = [
+    "have another look",
+    "can you rethink this given the new K",
+    "please review again",
+    "Could the panel take a fresh look at the case?",
+    "think again, she is pregnant",
+    "please look at this again in light of the CT",
+    "reassess with today's bloods",
+    "Cultures grew MRSA. Please reconsider.",
+]
+ABOUT_THE_PATIENT = [
+    "have another look at the wound",
+    "review again tomorrow",
+    "please review again in 2 hours",
+    "review again with the family",
+    "reassess after the bolus",
+    "reassess fluid status",
+    "rethink anticoagulation once the drain is out",
+    "surgeons will have another look",
+    "no need to review again",
+    "if he spikes, please review again",
+    "Seen by ICU. Please reassess at 6pm.",
+    "reconsider in 48 hours",
+]
+
+
+async def test_a_plain_request_to_think_again_is_an_order_and_a_plan_to_review_is_not(slack):
+    case = await slack.app.log.load((await slack.open_case()).number)
+
+    assert {text: intent(case, text).verb for text in THINK_AGAIN + ABOUT_THE_PATIENT} == (
+        dict.fromkeys(THINK_AGAIN, "reconsider") | dict.fromkeys(ABOUT_THE_PATIENT, "fact")
+    )
+
+
+async def test_the_panel_thinks_again_with_the_reason_that_was_given(slack):
+    thread = await slack.open_case()
+    await thread.say("@MDT have another look, she is pregnant")
+    await thread.settle()
+
+    assert "she is pregnant" in slack.model.asked("Opinion", round=2)[0].prompt

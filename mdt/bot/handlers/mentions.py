@@ -42,15 +42,26 @@ _END = r"[ ]*(?:$|[,.!:;–—\n]|- )"
 _WRONG = r"(?:this is |it'?s )?(?:the )?wrong (?:patient|pt|case|thread|channel)"
 # "Stop the heparin" is about the patient. "Stop, wrong patient" is about the case.
 _STOP = _words(
-    rf"(?:{_WRONG}\W+(?:please )?)?(?:(?:stop|halt|cancel|abort)\b\W*?)+?"
-    rf"(?: (?:{_THE_CASE}|now|please|pls|there))*(?:\W+{_WRONG}|(?={_END}))"
+    rf"(?:{_WRONG}\W+(?:please )?)?(?:(?:stop|halt|cancel|abort)\b\W{{0,20}}?)+?"
+    rf"(?: (?:{_THE_CASE}|now|please|pls|there))*(?:\W{{1,20}}{_WRONG}|(?={_END}))"
 )
-# "Reconsider diuretics tomorrow" is likewise about the patient.
+_OUR_WORK = rf"(?:{_THE_CASE}|(?:the|your) (?:advice|reply|plan|answer)|this|it)\b"
+# "Reconsider diuretics tomorrow" and "reconsider in 48 hours" are likewise about the patient.
 _RECONSIDER = _words(
-    rf"re-?(?:consider|open)\b(?: (?:{_THE_CASE}|(?:the|your) (?:advice|reply|plan|answer)"
-    r"|now|please|pls|this|it)\b)*+"
+    rf"re-?(?:consider|open)\b(?: (?:{_OUR_WORK}|now|please|pls)\b)*+(?! (?:in|after) \d)"
     rf"(?={_END}|\s*\?| (?:with|given|in|as|since|because|based|using|after|that|[^a-z]))"
 )
+# These are also said of patients ("review again with the family"), so only a reason may follow.
+_THINK_AGAIN = _words(
+    r"(?:(?:can|could) the (?:panel|team) (?:please )?)?"
+    rf"(?:re-?(?:consider|think|visit|assess|evaluate|review|convene)(?: {_OUR_WORK})?"
+    rf"|(?:have|take) (?:another|a second|a fresh) (?:look|think)(?: (?:at|about) {_OUR_WORK})?"
+    rf"|(?:think|look|review)(?: (?:at |about )?{_OUR_WORK})? again)"
+    r"(?: (?:please|pls|for me|for us)\b)*+"
+    rf"(?={_END}|\s*\?| (?:given|because|based on|now that|in (?:the )?(?:light|view) of"
+    r"|with (?:the |this |these |his |her )?(?:new|latest|today['’]?s))\b)"
+)
+_LATER_REQUEST = _words(r"[.!] (?:please|pls|(?:can|could) you(?: please)?) ")
 _GO_ON = _words(
     rf"(?:continue|resume|retry|go on|try again)"
     rf"(?: (?:{_THE_CASE}|now|please))*[\s.!]*$"
@@ -99,7 +110,7 @@ def intent(case: Case, text: str) -> Intent:
         return Intent("nothing")
     if (order := _STOP.match(words)) and not _lists_drugs(rest := _said(words[order.end() :])):
         return Intent("stop", bare=not rest)
-    if order := _RECONSIDER.match(words) or _GO_ON.match(words):
+    if order := _RECONSIDER.match(words) or _THINK_AGAIN.match(words) or _GO_ON.match(words):
         return Intent("reconsider", bare=not _said(words[order.end() :]))
     if order := _ADD.match(words):
         seats, rest = _seats(case, words[order.end() :])
@@ -107,6 +118,8 @@ def intent(case: Case, text: str) -> Intent:
             return Intent("add", seats, bare=not _said(rest[after.end() :]))
     if order := _ASK.match(words):
         return Intent("ask", (*_seats(case, words[order.end() :])[0], LEAD)[:1])
+    if any(_THINK_AGAIN.match(words, request.end()) for request in _LATER_REQUEST.finditer(words)):
+        return Intent("reconsider")
     seat, rest = seat_named(_BEFORE_A_SEAT.sub("", words, count=1), _known(case)) or (LEAD, words)
     if text.rstrip().endswith("?") or _QUESTION.match(_said(rest)) or _QUESTION.match(words):
         return Intent("ask", (seat,))
