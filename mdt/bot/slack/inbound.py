@@ -179,7 +179,7 @@ def _run(run: Json) -> str:
         case "broadcast":
             return f"@{run['range']}"
         case "emoji" if run.get("unicode"):
-            return "".join(chr(int(code, 16)) for code in run["unicode"].split("-"))
+            return html.unescape("".join(f"&#x{code};" for code in run["unicode"].split("-")))
         case "emoji":
             return f":{run['name']}:"
     shown = (run.get(name) for name in ("text", "fallback", "label", "value", "url"))
