@@ -16,12 +16,13 @@ from openpyxl.utils.datetime import MAC_EPOCH, WINDOWS_EPOCH, from_excel
 
 from mdt.chart.readers import limits
 from mdt.chart.readers.document import Writer, joined
-from mdt.chart.readers.flow import Piece, Run, in_font, styled, write_flow
+from mdt.chart.readers.flow import Piece, Run, in_font, is_white, styled, write_flow
 from mdt.chart.readers.markup import Element, tag
 from mdt.chart.readers.office import Link, Package, attribute, is_on
 from mdt.chart.readers.tables import write_table
 
 _NO_VALUE = "[a formula, not read]"
+_UNSEEN = "[hidden, not read]"
 Cells = dict[int, dict[int, str]]
 """The text of the cells, by row and then column."""
 
@@ -30,14 +31,19 @@ class _Font(NamedTuple):
     struck: bool = False
     raised: bool = False
     name: str = ""
+    white: bool = False
+    on_colour: bool = False
 
     @classmethod
-    def of(cls, font: Element) -> "_Font":
+    def of(cls, font: Element, *, on_colour: bool = False) -> "_Font":
         name = attribute(font.find("{*}name")) or attribute(font.find("{*}rFont"))
         raised = attribute(font.find("{*}vertAlign")) == "superscript"
-        return cls(is_on(font.find("{*}strike")), raised, name)
+        white = _is_white(font.find("{*}color"))
+        return cls(is_on(font.find("{*}strike")), raised, name, white, on_colour)
 
     def run(self, text: str | None) -> Run:
+        if self.white and not self.on_colour and text and text.strip():
+            return Run(_UNSEEN)
         # A character that XML cannot hold is written as _x000D_.
         text = re.sub(r"_x([0-9A-F]{4})_", lambda code: chr(int(code[1], 16)), text or "")
         return Run(in_font(text, self.name), self.struck, self.raised)
@@ -74,11 +80,13 @@ class _Workbook:
 
     def _read_styles(self, styles: Element) -> None:
         fonts = dict(enumerate(map(_Font.of, styles.iterfind("{*}fonts/{*}font"))))
+        fills = dict(enumerate(map(_is_coloured, styles.iterfind("{*}fills/{*}fill"))))
         formats = {str(number): code for number, code in BUILTIN_FORMATS.items()}
         for own in styles.iterfind("{*}numFmts/{*}numFmt"):
             formats[own.get("numFmtId")] = own.get("formatCode", "")[:255]
         for number, style in enumerate(styles.iterfind("{*}cellXfs/{*}xf")):
             font = fonts.get(int(style.get("fontId", 0)), _Font())
+            font = font._replace(on_colour=fills.get(int(style.get("fillId", 0)), False))
             self.styles[str(number)] = (font, formats.get(style.get("numFmtId"), ""))
         for number, rule in enumerate(styles.iterfind("{*}dxfs/{*}dxf")):
             if is_on(rule.find("{*}font/{*}strike")):
@@ -103,6 +111,8 @@ class _Workbook:
             self.out.unread("Rows that are hidden or filtered out were not read.")
         if hidden_columns:
             self.out.unread("Hidden columns were not read.")
+        if any(_UNSEEN in text for row in rows for text in row.values()):
+            self.out.gap("Cells whose format hides them were not read.")
         if any(_NO_VALUE in row.values() for row in rows):
             self.out.gap("Formulas with no saved value were not read. Save it from Excel.")
         if self.striking_rules & {rule.get("dxfId") for rule in sheet.iter("{*}cfRule")}:
@@ -112,13 +122,17 @@ class _Workbook:
         """The cells that show something, and the rows that are hidden."""
         cells: Cells = defaultdict(dict)
         hidden, number = set(), 0
+        # Each of these can colour cells that have no fill of their own.
+        may_colour = any(
+            tag(e) in ("tableParts", "conditionalFormatting", "picture") for e in sheet
+        )
         for row in sheet.iterfind("{*}sheetData/{*}row"):
             number, column = int(row.get("r", number + 1)), 0
             if _is_hidden(row, "ht"):
                 hidden.add(number)
             for cell in row.iterfind("{*}c"):
                 column = coordinate_to_tuple(cell.get("r"))[1] if cell.get("r") else column + 1
-                if len(cell) and (text := self._text(cell)).strip():
+                if len(cell) and (text := self._text(cell, may_colour)).strip():
                     cells[number][column] = text
         return cells, hidden
 
@@ -131,12 +145,13 @@ class _Workbook:
                 hidden.update(columns[:16384])
         return hidden
 
-    def _text(self, cell: Element) -> str:
+    def _text(self, cell: Element, may_colour: bool) -> str:
         font, number_format = self.styles.get(cell.get("s", "0"), (_Font(), ""))
+        if may_colour:
+            font = font._replace(on_colour=True)
         kind, value = cell.get("t", "n"), cell.findtext("{*}v")
         if number_format == ";;;":
-            self.out.gap("Cells whose format hides them were not read.")
-            return "[hidden, not read]"
+            return _UNSEEN
         if kind == "inlineStr":
             return "".join(_rich_text(string, font) for string in cell.iterfind("{*}is"))
         if not value:
@@ -152,6 +167,8 @@ class _Workbook:
             value = "TRUE" if value == "1" else "FALSE"
         elif kind == "n":
             value = self._number(float(value), number_format)
+        if font.white and not font.on_colour:
+            return _UNSEEN
         return styled([Run(value, font.struck)]) if font.struck else str(value)
 
     def _number(self, value: float, number_format: str) -> str:
@@ -206,9 +223,23 @@ def _is_hidden(line: Element, size: str) -> bool:
     return line.get("hidden") in ("1", "true") or float(line.get(size) or 1) == 0
 
 
+def _is_white(colour: Element | None) -> bool:
+    by_number = attribute(colour, "theme") == "0" or attribute(colour, "indexed") in ("1", "9")
+    is_darkened = attribute(colour, "tint").startswith("-")
+    return (by_number or is_white(attribute(colour, "rgb")[-6:])) and not is_darkened
+
+
+def _is_coloured(fill: Element) -> bool:
+    if (pattern := fill.find("{*}patternFill")) is None:
+        return True
+    kind = pattern.get("patternType", "none")
+    return kind != "none" and not (kind == "solid" and _is_white(pattern.find("{*}fgColor")))
+
+
 def _rich_text(string: Element, font: _Font) -> str:
     runs = [font.run(string.findtext("{*}t"))]
     for run in string.iterfind("{*}r"):
         own = run.find("{*}rPr")
-        runs.append((font if own is None else _Font.of(own)).run(run.findtext("{*}t")))
+        look = font if own is None else _Font.of(own, on_colour=font.on_colour)
+        runs.append(look.run(run.findtext("{*}t")))
     return styled(runs)

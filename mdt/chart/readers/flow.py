@@ -19,6 +19,7 @@ _WINGDINGS = dict(zip(b"\x6f\x70\x71\x72\xa8\x78\xfb\xfc\xfd\xfe", "☐☐☐☐
 _WINGDINGS |= dict(zip(b"\xdf\xe0\xe1\xe2\xe7\xe8\xe9\xea", "←→↑↓←→↑↓", strict=True))
 _WINGDINGS |= dict.fromkeys(b"\x6c\x6e\x76\x9f\xa7\xd8", "•") | {0x20: " "}
 _WINGDINGS_2 = dict(zip(b"\x4f\x50\x51\x52\x53\x54\xa3\x20", "✗✓☒☑☒☒☐ ", strict=True))
+_WHITE = re.compile(r"(?i)white|#?(?:f[\da-f]){3}|#fff|rgba?\((?:2[45]\d,?){3}[\d.]*\)")
 _PRIVATE = re.compile(r"[\uf020-\uf0ff]")
 
 
@@ -47,7 +48,6 @@ class Hidden(NamedTuple):
 Piece = Run | Table | Embedded | Hidden
 BREAK = Run("\n")
 PICTURE = "A picture"
-HIDDEN = "Hidden text was not read."
 
 
 class Cell(NamedTuple):
@@ -94,7 +94,7 @@ def write_flow(out: Writer, pieces: Iterable[Piece], *, entries: bool = True) ->
             elif isinstance(piece, Embedded):
                 write_embedded(out, piece)
     if any(isinstance(piece, Hidden) for piece in pieces):
-        out.unread(HIDDEN)
+        out.unread("Hidden text was not read.")
 
 
 def write_embedded(out: Writer, file: Embedded) -> None:
@@ -153,6 +153,11 @@ def _with_superscripts(runs: Iterable[Run]) -> Iterator[str]:
             yield " "
         follows_digits = raised and text[-1].isdigit()
         yield f"^{text}" if raised and re.match(r"[-−–]?\d", text) else text
+
+
+def is_white(colour: str) -> bool:
+    """Whether a colour, written as in CSS or as six hex digits, cannot be told from the page."""
+    return bool(_WHITE.fullmatch(colour))
 
 
 def in_font(text: str, font: str) -> str:

@@ -33,6 +33,7 @@ from mdt.chart.readers.summary import (
 )
 
 _SEGMENTS = limits.Limit(50_000, "segments")
+_SEPARATORS = "|^~\\&"
 _ADMINISTRATIVE = word_set(
     "MSH FHS BHS FTS BTS MSA SFT UAC EVN PD1 NK1 PV1 ROL PRT GT1 IN1 IN2 IN3 FT1 CTD CTI DSC"
 )
@@ -96,6 +97,9 @@ class _Segment:
         return re.sub(f"{re.escape(escape)}({codes}){re.escape(escape)}", meaning, text)
 
 
+_NO_ORDER = _Segment(["ORC"], _SEPARATORS)
+
+
 def _words(parts: list[str]) -> str:
     """A coded value's text, or its other text, or else its code."""
     code, text, system, _, other, *rest = [*parts, *[""] * 9]
@@ -123,7 +127,7 @@ def _segments(text: str, out: Writer) -> Iterator[_Segment]:
     lines = [line for line in re.split(r"[\r\n\x0b\x1c]+", text) if line.strip()]
     out.spend(_SEGMENTS, len(lines))
     out.spend(limits.ELEMENTS, text.count("~") + text.count("^"))
-    separators = "|^~\\&"
+    separators = _SEPARATORS
     whole: list[list[str]] = []
     for line in lines:
         if line.lstrip()[:3] == "ADD":
@@ -137,7 +141,7 @@ def _segments(text: str, out: Writer) -> Iterator[_Segment]:
     for line in map("".join, whole):
         if line[:3] in ("MSH", "FHS", "BHS"):
             own = line[3] + line[4:].partition(line[3])[0][:4]
-            separators = own + "|^~\\&"[len(own) :]
+            separators = own + _SEPARATORS[len(own) :]
             line = line[:4] + line[3:]  # The separator itself counts as the first field.
         yield _Segment(line.split(separators[0]), separators)
 
@@ -151,8 +155,8 @@ class _Reader:
         self.reports: list[Item] = []
         self.last: Item | None = None
         """The item that a note is about."""
-        self.sent = self.specimen = self.order_id = ""
-        self.order = _Segment(["ORC"], "|^~\\&")
+        self.sent = self.order_id = ""
+        self.order = _NO_ORDER
         self.report: Item | None = None
         self.organisms: dict[str, Item] = {}
         """The first result of each sub-id in a report. Its sensitivities share that id."""
@@ -161,6 +165,10 @@ class _Reader:
 
     def items(self) -> list[Item]:
         reports = [report for report in self.reports if report.text or report.members]
+        for report in reports:
+            if not is_blood(report.text):  # Only now is its specimen known.
+                for result in report.members:
+                    result.coded = [replace(coded, value=None) for coded in result.coded]
         return self.others + [
             item for report in reports for item in ([report] if report.text else report.members)
         ]
@@ -169,7 +177,7 @@ class _Reader:
         match segment.name:
             case "MSH":
                 self.sent, self.report, self.last = segment.time(7), None, None
-                self.order, self.specimen, self.order_id = _Segment(["ORC"], "|^~\\&"), "", ""
+                self.order, self.order_id = _NO_ORDER, ""
             case "PID":
                 sex = {"M": "male", "F": "female"}.get(segment.part(8), "")
                 is_dead = segment.part(30) == "Y"
@@ -210,7 +218,7 @@ class _Reader:
             when = segment.time(4) or segment.time(6) or self.sent
             self.report = Item(Heading.NOTES, segment.words(2) or "Document", when=when)
         else:
-            self.specimen = joined(segment.part(15).replace(segment.separators[4], " "))
+            specimen = joined(segment.part(15).replace(segment.separators[4], " "))
             self.order_id = segment.part(3) or segment.part(2)
             parent = segment.part(26, 2)
             organism = segment.part(26, 3) or (
@@ -219,7 +227,7 @@ class _Reader:
             text = joined(
                 segment.words(4) or "Report",
                 labelled("for", organism),
-                labelled("specimen", self.specimen),
+                labelled("specimen", _specimen_name(specimen)),
                 _RESULT_STATUS.get(segment.part(25)),
             )
             when = segment.time(7) or segment.time(22) or self.sent
@@ -234,10 +242,8 @@ class _Reader:
         """SPM follows the results that it is for."""
         specimen = joined(segment.words(4), segment.words(8))
         if self.report and specimen:
-            self.report.text += f", specimen {specimen}"
-            if not is_blood(_specimen_name(specimen)):
-                for result in self.report.members:
-                    result.coded = [replace(coded, value=None) for coded in result.coded]
+            self.report.text += f", specimen {_specimen_name(specimen)}"
+            self.out.spend(limits.WORDED, len(self.report.text))
 
     def _result(self, segment: _Segment) -> None:
         if self.report is None:
@@ -251,6 +257,7 @@ class _Reader:
             if status in ("D", "W") or (
                 old_report is not report and old_report.when == report.when
             ):
+                self.out.spend(limits.WORDED, len(old_report.members))
                 old_report.members = [member for member in old_report.members if member is not old]
         if status in ("D", "W"):
             self.withdrawn, self.last = True, Item(Heading.OTHER, "")
@@ -294,8 +301,7 @@ class _Reader:
         )
         parts = [*segment.repeats(3)[0], *[""] * 6]
         loinc = next((parts[n] for n in (0, 3) if system_name(parts[n + 2]) == "LOINC"), "")
-        specimen = f"{_specimen_name(self.specimen)} {report.text}"
-        coded = measurement(name, loinc, value, unit, item.when, specimen)
+        coded = measurement(name, loinc, value, unit, item.when, "")
         # A result in words may name a diagnosis or a drug, so it is left to be read as prose.
         item.coded = [coded] if value[-1:].isdigit() and "/" not in value else []
 

@@ -20,6 +20,8 @@ LONGEST_SIDE = 2048
 # Its decoder holds several whole copies of the picture.
 _WEBP_PIXELS = limits.Limit(20_000_000, "pixels")
 _STRIP_ROWS = 64
+_ORIENTATION = 0x0112
+"""The EXIF tag that says which way is up."""
 
 
 def is_picture(data: bytes) -> bool:
@@ -52,11 +54,12 @@ def pictures(data: bytes) -> Iterator["Image"]:
                 limit = _WEBP_PIXELS if image.format == "WEBP" else limits.PIXELS
                 limit.check(image.width * image.height)
                 small = _scaled_down(image)
-                small.info = {"exif": image.getexif().tobytes()}
+                small.getexif()[_ORIENTATION] = image.getexif().get(_ORIENTATION, 1)
                 ImageOps.exif_transpose(small, in_place=True)
-                small.info = {}
                 yield small
-    except (OSError, ValueError, SyntaxError, EOFError, Image.DecompressionBombError):
+    except (Problem, MemoryError):
+        raise
+    except Exception:  # Pillow fails on a damaged file in every way.
         raise Problem("The image is damaged or too large. Save a smaller copy.") from None
 
 

@@ -6,6 +6,7 @@ from mdt.case.values import Problem
 
 MB = 2**20
 MAX_BYTES = 10 * MB
+TOO_DEEP = "It is nested too deeply. Export it again, or paste its text."
 
 
 class Limit(NamedTuple):

@@ -1,6 +1,7 @@
 """Reads a saved mail with its attachments. Who wrote it, and to whom, is not copied."""
 
 import re
+from contextlib import suppress
 from email import message_from_bytes, policy
 from email.message import EmailMessage
 from typing import Any
@@ -36,8 +37,9 @@ def read_mail(data: bytes, out: Writer) -> None:
 
 
 def _write_message(message: Any, out: Writer) -> None:
-    if sent := getattr(message["Date"], "datetime", None):
-        out.write(f"Date: {sent.date().isoformat()}")
+    with suppress(OverflowError):
+        if sent := getattr(message["Date"], "datetime", None):
+            out.write(f"Date: {sent.date().isoformat()}")
     if message["Subject"]:
         out.write(f"Subject: {joined(message['Subject'])}")
     out.write()

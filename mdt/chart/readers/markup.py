@@ -2,7 +2,6 @@
 
 import re
 from base64 import b64decode
-from collections import defaultdict
 from contextlib import suppress
 from typing import Any, NamedTuple
 
@@ -10,6 +9,7 @@ from lxml import etree
 
 from mdt.case.values import Problem
 from mdt.chart.readers import limits
+from mdt.chart.readers.css import Style, StyleSheets
 from mdt.chart.readers.document import Writer, word_set
 from mdt.chart.readers.flow import (
     BREAK,
@@ -22,11 +22,11 @@ from mdt.chart.readers.flow import (
     Table,
     grid,
     in_font,
+    is_white,
     write_flow,
 )
 
 Element = Any
-TOO_DEEP = "It is nested too deeply. Export it again, or paste its text."
 
 # Those after "dd" are from the narrative of a CDA document.
 _BLOCKS = word_set(
@@ -36,11 +36,9 @@ _BLOCKS = word_set(
 )
 _UNSEEN = {"head", "script", "style", "template", "title", "xml", "datalist"}
 _OBJECTS = {"iframe", "frame", "object", "embed", "svg", "canvas", "video", "audio"}
-_HIDES = re.compile(
-    r"display:none|visibility:(?:hidden|collapse)|mso-hide:all"
-    r"|(?<![\w-])(?:font-size|opacity):0(?:px|pt|em|%)?(?:;|!|$)"
-)
-_MEDIA_BLOCK = re.compile(r"@media[^{}]{0,200}\{(?:[^{}]*+\{[^{}]*+\})*+[^{}]*+\}")
+_HIDING = {("display", "none"), ("visibility", "hidden"), ("visibility", "collapse")}
+_HIDING |= {("mso-hide", "all"), ("opacity", "0")}
+_NO_SIZE = re.compile(r"0(?:px|pt|em|%)?")
 
 
 def parse_xml(data: bytes, out: Writer, encoding: str | None = None) -> Element:
@@ -52,7 +50,7 @@ def parse_xml(data: bytes, out: Writer, encoding: str | None = None) -> Element:
         root = etree.fromstring(data, parser)
     except etree.XMLSyntaxError as error:
         if "depth" in error.msg:
-            raise Problem(TOO_DEEP) from None
+            raise Problem(limits.TOO_DEEP) from None
         raise Problem(
             f"Its XML is damaged at line {error.lineno}. Export it again, or paste its text."
         ) from None
@@ -73,7 +71,7 @@ def read_html(text: str, out: Writer) -> None:
     text = re.sub(r"(?i)</(?:html|body)\s*>", "", text)  # Browsers read on after them.
     root = etree.fromstring(text.encode(errors="replace") + b" ", parser)
     if parser.error_log.filter_from_fatals():
-        raise Problem(TOO_DEEP)
+        raise Problem(limits.TOO_DEEP)
     if root is not None:
         write_flow(out, html_pieces(root, out))
 
@@ -81,7 +79,8 @@ def read_html(text: str, out: Writer) -> None:
 def html_pieces(root: Element, out: Writer) -> list[Piece]:
     """What an HTML page, or the narrative of a FHIR or CDA record, shows."""
     pieces: list[Piece] = []
-    _Html(root, out).add(root, _Look(), pieces)
+    sheets = StyleSheets(root, out)
+    _Html(sheets, out).add(root, _Look(on_colour=sheets.may_colour), pieces)
     return pieces
 
 
@@ -90,57 +89,39 @@ class _Look(NamedTuple):
     raised: bool = False
     keeps_lines: bool = False
     font: str = ""
+    white: bool = False
+    on_colour: bool = False
+    """Whether something other than the white page may lie behind the text."""
 
 
 class _Html:
-    def __init__(self, root: Element, out: Writer) -> None:
-        self.out = out
-        self.rules: dict[str, str] = defaultdict(str)
-        """The style sheet's declarations, by simple selector: `td`, `.old`, `td.old` or `#id`."""
-        for sheet in root.iter("style"):
-            css = _MEDIA_BLOCK.sub(
-                "", re.sub(r"(?s)/\*.*?(?:\*/|$)|<!--|-->", "", sheet.text or "")
-            )
-            for block in css.split("}"):
-                selectors, _, declarations = block.partition("{")
-                for selector in selectors.split(",")[:100]:
-                    known = self.rules[selector.strip()]
-                    self.rules[selector.strip()] = f"{known};{declarations}"[-2000:]
+    def __init__(self, sheets: StyleSheets, out: Writer) -> None:
+        self.sheets, self.out = sheets, out
 
-    def _style(self, element: Element) -> str:
-        name = tag(element)
-        classes = [f".{each}" for each in element.get("class", "").split()]
-        selectors = [name, *classes, *(name + each for each in classes), f"#{element.get('id')}"]
-        sheet = [self.rules[selector] for selector in selectors if selector in self.rules]
-        style = "".join(";".join([*sheet, element.get("style", "")]).lower().split())
-        last = {part.partition(":")[0]: part for part in style.split(";")}
-        return ";".join(last.values())
-
-    def _is_hidden(self, element: Element, pieces: list[Piece]) -> bool:
-        style = self._style(element)
-        if len(element):  # Mail sets no size on a box, and a size again on what is in it.
-            style = style.replace("font-size", "")
-        hidden = element.get("hidden") is not None or bool(_HIDES.search(style))
-        if hidden and "".join(element.itertext()).strip():
-            pieces.append(Hidden())
-        return hidden
-
-    def _look(self, element: Element, look: _Look) -> _Look:
-        name, style = tag(element), self._style(element)
-        font = re.search(r"font-family:([^;,]*)", style)
+    def _look(self, element: Element, outer: _Look, pieces: list[Piece]) -> _Look | None:
+        """How the element's text looks. If it is hidden, None, and `pieces` is told so."""
+        name, style = tag(element), self.sheets.of(element)
+        if _is_hidden(element, style):
+            if "".join(element.itertext()).strip():
+                pieces.append(Hidden())
+            return None
         is_deleted = name in ("s", "del", "strike") or element.get("revised") == "delete"
+        colour = style.get("color") or element.get("color")
         return _Look(
-            look.struck or is_deleted or "line-through" in style,
-            look.raised or name == "sup" or "vertical-align:super" in style,
-            look.keeps_lines or name in ("pre", "textarea") or "white-space:pre" in style,
-            font[1] if font else element.get("face", look.font),
+            outer.struck or is_deleted or any("line-through" in v for v in style.values()),
+            outer.raised or name == "sup" or style.get("vertical-align") == "super",
+            outer.keeps_lines
+            or name in ("pre", "textarea")
+            or "pre" in style.get("white-space", ""),
+            style.get("font-family", "").partition(",")[0] or element.get("face", outer.font),
+            is_white(colour) if colour else outer.white and name != "a",
+            outer.on_colour or _is_on_colour(element, style),
         )
 
-    def add(self, element: Element, look: _Look, pieces: list[Piece]) -> None:
+    def add(self, element: Element, outer: _Look, pieces: list[Piece]) -> None:
         name = tag(element)
-        if not name or name in _UNSEEN or self._is_hidden(element, pieces):
+        if not name or name in _UNSEEN or not (look := self._look(element, outer, pieces)):
             return
-        look = self._look(element, look)
         if name in _BLOCKS or name == "table":
             _end_line(pieces)
         if name in ("li", "item"):
@@ -181,14 +162,29 @@ class _Html:
                     rows[-1].append(Cell(content, _span(child, "colspan"), _span(child, "rowspan")))
                 elif name not in ("tr", "thead", "tbody", "tfoot", "form", "font"):
                     self.add(child, look, pieces)
-                elif not self._is_hidden(child, pieces):
+                elif inner := self._look(child, look, pieces):
                     if name == "tr":
                         rows.append([])
-                    visit(child, self._look(child, look))
+                    visit(child, inner)
                 _add_text(child.tail, look, pieces)
 
         visit(table, look)
         pieces.append(grid(rows, self.out))
+
+
+def _is_hidden(element: Element, style: Style) -> bool:
+    # Mail sets no size on a box, and a size again on what is in it.
+    has_no_size = not len(element) and _NO_SIZE.fullmatch(style.get("font-size", ""))
+    return element.get("hidden") is not None or bool(has_no_size or style.items() & _HIDING)
+
+
+def _is_on_colour(element: Element, style: Style) -> bool:
+    grounds = [element.get("bgcolor"), element.get("background")]
+    grounds += [value for name, value in style.items() if name.startswith("background")]
+    return style.get("position") in ("absolute", "fixed") or any(
+        ground and ground not in ("none", "transparent") and not is_white(ground)
+        for ground in grounds
+    )
 
 
 def _span(cell: Element, name: str) -> int:
@@ -197,6 +193,9 @@ def _span(cell: Element, name: str) -> int:
 
 
 def _add_text(text: str | None, look: _Look, pieces: list[Piece]) -> None:
+    if text and look.white and not look.on_colour and not text.isspace():
+        pieces.append(Hidden())
+        text = " "
     if text and not look.keeps_lines:
         text = re.sub(r"\s+", " ", text)
         last = pieces[-1] if pieces else BREAK

@@ -57,6 +57,7 @@ _SCAN = "The scan on {} was not read."
 _HIDDEN = "Hidden text on {} was not read."
 _GARBLED = "Some characters on {} were not read."
 _INK = "Marks or stamps added to {} were not read."
+_SLASH = "A line drawn across text on {} was not read. Check whether it strikes the text out."
 _OCR_LAYER = "The text on {} was made from a scan by OCR. Check its numbers against the original."
 
 Point = tuple[float, float]
@@ -88,6 +89,13 @@ class Box(NamedTuple):
     def holds(self, x: float, y: float) -> bool:
         return self.left <= x <= self.right and self.bottom <= y <= self.top
 
+    def is_crossed(self, start: Point, end: Point) -> bool:
+        """Whether a line at a slant runs through the box."""
+        (x0, y0), (x1, y1) = sorted([start, end])
+        left, right = max(x0, self.left), min(x1, self.right)
+        heights = [y0 + (y1 - y0) * (x - x0) / (x1 - x0) for x in (left, right)]
+        return left < right and min(heights) < self.top and max(heights) > self.bottom
+
 
 class Style(NamedTuple):
     """What the letters of one text object share. `turn` is in quarters, or None for a slant."""
@@ -118,6 +126,8 @@ class Drawing:
     """Small opaque rectangles, each with the number of text objects drawn before it."""
     pictures: list[Box] = field(default_factory=list)
     ticks: list[Box] = field(default_factory=list)
+    slashes: list[list[Point]] = field(default_factory=list)
+    """The two ends of each line at a slant that is too long to be part of a tick."""
     curves: int = 0
     points: int = 0
     order: dict[int, int] = field(default_factory=dict)
@@ -347,6 +357,8 @@ class _Page:
             large, small = [] if is_blank else [self.bounds], []
         elif drawing.curves > _CURVES_IN_A_DRAWING:
             self.gaps[_DRAWING] = None
+        elif any(box.is_crossed(*ends) for ends in drawing.slashes for box in self.shown):
+            self.gaps[_SLASH] = None
         if small:
             self.gaps[_PICTURE] = None
         marks = [("[picture, not read]", box) for box in small]
@@ -456,6 +468,8 @@ def _trace_path(path: Any, matrix: Any, drawing: Drawing) -> None:
             drawing.curves += sloped
             if stroked.value and sloped <= 2 and box.sides[1] < 16:
                 drawing.ticks.append(box)
+            elif stroked.value and len(points) == 2:
+                drawing.slashes.append(points)
         elif not curves:
             if stroked.value:
                 drawing.strokes += pairwise(points)

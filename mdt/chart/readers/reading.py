@@ -61,7 +61,7 @@ def _read(name: str, data: bytes, out: Writer) -> None:
     except (Problem, ImportError, MemoryError):
         raise
     except RecursionError:
-        raise Problem("It is nested too deeply. Export it again, or paste its text.") from None
+        raise Problem(limits.TOO_DEEP) from None
     except Exception:
         # Parsers fail on damaged files in every way, and their messages may quote the patient.
         raise Problem(_DAMAGED) from None

@@ -37,7 +37,7 @@ _HEADINGS = {
     "stopped": r"stopped|discontinued",
 }
 _HEADING = re.compile("|".join(f"(?P<{role}>{words})" for role, words in _HEADINGS.items()))
-_STRUCK = re.compile(r"\[struck out: [^\]]*\]")
+_STRUCK = re.compile(r"\[struck out: [^\[\]]*\]")
 _PLAIN = r"(?:\d{1,9}(?:[.,]\d{1,20})?|\.\d{1,9})(?:[eE][+-]\d\d)?"
 _GROUPED = r"[1-9]\d{0,2}(?:[,. '’]\d{3}){1,3}(?:[.,]\d{1,9})?"
 _NUMBER = rf"[-−]?(?:{_GROUPED}|{_PLAIN})"
@@ -142,6 +142,7 @@ def _parsed(text: str, day_first: bool) -> datetime | None:
         moment: datetime = parse(
             text.replace(";", ""), default=leap_year, dayfirst=day_first and not year_first
         )
+        moment.utcoffset()  # It raises for an offset of a day or more.
     except (ValueError, OverflowError):
         return None
     return moment

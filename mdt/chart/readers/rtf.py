@@ -19,7 +19,6 @@ from mdt.chart.readers.flow import (
     in_font,
     write_flow,
 )
-from mdt.chart.readers.markup import TOO_DEEP
 
 _TOKEN = re.compile(
     r"\\(?P<word>[a-zA-Z]{1,32})(?P<number>-?\d{1,10})? ?|(?P<hex>(?:\\'[0-9a-fA-F]{2})++)"
@@ -52,6 +51,9 @@ _UNDERSTOOD = _COLLECTED | _ASIDES.keys() | {"shppict", "shpinst", "formfield", 
 _CODE_PAGES = {161: 1253, 162: 1254, 177: 1255, 178: 1256, 186: 1257, 204: 1251, 238: 1250}
 _CODE_PAGES |= {128: 932, 129: 949, 134: 936, 136: 950}
 _MAX_DEPTH = 500
+_WHITE = re.compile(r"\\red2[45]\d ?\\green2[45]\d ?\\blue2[45]\d")
+_SHADING = re.compile(r"\\(?:(?:c[hl]|tr|tscell)?c[bf]pat(?:raw)?|cb|highlight)([1-9]\d{0,5})")
+_BACKDROP = re.compile(r"\\(?:shpfblwtxt1|shptxt|background|(?:shading|c[hl]shdng)[1-9])")
 
 
 @dataclass(slots=True)
@@ -62,6 +64,7 @@ class _Group:
     struck: bool = False
     raised: bool = False
     hidden: bool = False
+    white: bool = False
     deleted: bool = False
     font: int = -1
     fallback_length: int = 1
@@ -85,12 +88,20 @@ class _FormField:
 def read_rtf(data: bytes, out: Writer) -> None:
     text = data.decode("latin-1")  # Each byte is decoded again, by its font's code page.
     out.spend(limits.ELEMENTS, text.count("\\") + text.count("{") + text.count("\n"))
-    write_flow(out, _Parser(out).parse(text))
+    write_flow(out, _Parser(out, _unseen_colours(text)).parse(text))
+
+
+def _unseen_colours(text: str) -> set[int]:
+    """The numbers of the whites in the colour table, unless white text may lie on a colour."""
+    table = text.partition("\\colortbl")[2].partition("}")[0]
+    whites = {number for number, colour in enumerate(table.split(";")) if _WHITE.search(colour)}
+    is_shaded = {int(number) for number in _SHADING.findall(text)} - whites
+    return set() if is_shaded or _BACKDROP.search(text) else whites
 
 
 class _Parser:
-    def __init__(self, out: Writer) -> None:
-        self.out = out
+    def __init__(self, out: Writer, unseen_colours: set[int]) -> None:
+        self.out, self.unseen_colours = out, unseen_colours
         self.group = _Group()
         self.outer: list[_Group] = []
         self.pieces: list[Piece] = []
@@ -139,7 +150,7 @@ class _Parser:
         self.outer.append(self.group)
         self.group, self.to_skip = replace(self.group), 0
         if len(self.outer) > _MAX_DEPTH:
-            raise Problem(TOO_DEEP)
+            raise Problem(limits.TOO_DEEP)
 
     def _close(self) -> None:
         ended, self.group, self.to_skip = self.group.destination, self.outer.pop(), 0
@@ -198,6 +209,8 @@ class _Parser:
                 group.raised = False
             case "v":
                 group.hidden = number != 0
+            case "cf":
+                group.white = number in self.unseen_colours
             case "deleted":
                 group.deleted = number != 0
             case "plain":
@@ -273,5 +286,7 @@ class _Parser:
         group = self.group
         if group.hidden and text.strip():
             self.paragraph.append(Hidden())
+        elif group.white and text.strip():
+            self.paragraph += [Hidden(), Run(" ")]
         elif not group.deleted and group.destination != "skipped":
             self.paragraph.append(Run(text, group.struck, group.raised))

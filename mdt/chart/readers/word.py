@@ -4,7 +4,9 @@ python-docx's own text leaves out insertions, content controls and text boxes, w
 and forms keep doses and allergies, so this walks the XML.
 """
 
+import re
 from functools import cached_property
+from itertools import islice
 
 from mdt.case.values import Problem
 from mdt.chart.readers.document import Writer
@@ -18,6 +20,7 @@ from mdt.chart.readers.flow import (
     Run,
     grid,
     in_font,
+    is_white,
     write_flow,
 )
 from mdt.chart.readers.markup import Element, tag
@@ -27,6 +30,8 @@ _CHARACTERS = {"tab": "\t", "ptab": "\t", "br": "\n", "cr": "\n", "noBreakHyphen
 _SKIPPED = {"del", "moveFrom", "Fallback", "pPr", "rPr", "sdtPr", "instrText", "rt"}
 _SWITCHES = ("strike", "dstrike", "vanish")
 _LIST_STYLES = ("ListBullet", "ListNumber")
+_PROPERTIES = {"rPr", "pPr", "tcPr", "tblPr", "tblPrEx"}
+_BEHIND_TEXT = re.compile(rb'<w:background |behindDoc="(?:1|true)"|z-index:-')
 _NOTES = {"footnote": "Footnote", "endnote": "Endnote", "comment": "Comment"}
 
 Format = dict[str, str | bool]
@@ -61,6 +66,20 @@ class _Styles:
             for style in package.xml(part).iterfind("{*}style")
         }
         self._formats: dict[str, Format] = {}
+        self._has_backdrop = any(map(_BEHIND_TEXT.search, package.parts.values()))
+
+    def is_on_colour(self, text: Element) -> bool:
+        """Whether something other than the white page may lie behind the text."""
+        around = list(text.iterancestors())
+        if self._has_backdrop or any(tag(each) == "txbxContent" for each in around):
+            return True
+        return any(
+            _is_shaded(properties)
+            or self.named_in(properties, tag(properties).replace("Pr", "Style")).get("shaded")
+            for each in around
+            for properties in islice(each, 2)
+            if tag(properties) in _PROPERTIES
+        )
 
     def named_in(self, properties: Element | None, key: str) -> Format:
         """The format of the style that a paragraph or a run names."""
@@ -70,7 +89,19 @@ class _Styles:
         if name not in self._formats and (style := self._elements.get(name)) is not None:
             self._formats[name] = {}  # A style may be based on itself.
             self._formats[name] = self.named_in(style, "basedOn") | _format(style.find("{*}rPr"))
+            if _is_shaded(style):
+                self._formats[name]["shaded"] = True
         return self._formats.get(name, {})
+
+
+def _is_shaded(properties: Element) -> bool:
+    for shading in properties.iter("{*}shd", "{*}highlight"):
+        pattern, fill = attribute(shading), attribute(shading, "fill")
+        if pattern not in ("", "clear", "nil", "none", "white"):
+            return True
+        if fill not in ("", "auto") and not is_white(fill):
+            return True
+    return False
 
 
 def _format(properties: Element | None) -> Format:
@@ -79,6 +110,8 @@ def _format(properties: Element | None) -> Format:
         name = tag(child)
         if name in _SWITCHES:
             found[name] = is_on(child)
+        elif name == "color":
+            found["white"] = is_white(attribute(child))
         elif name == "vertAlign":
             found["raised"] = attribute(child) == "superscript"
         elif name == "position" and attribute(child).isdecimal() and int(attribute(child)) > 3:
@@ -105,7 +138,9 @@ class _Part:
         if name in _SKIPPED:
             return
         if (text := _own_text(node, name, look)) is not None:
-            if not look.get("vanish"):
+            if look.get("white") and text.strip() and not self.styles.is_on_colour(node):
+                pieces += [Hidden(), Run(" ")]
+            elif not look.get("vanish"):
                 struck = bool(look.get("strike") or look.get("dstrike"))
                 pieces.append(Run(text, struck, bool(look.get("raised"))))
             elif text.strip():

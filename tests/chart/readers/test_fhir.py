@@ -225,3 +225,14 @@ VALUES = st.recursive(
 @given(st.sampled_from(KINDS), st.dictionaries(KEYS, VALUES, max_size=4))
 def test_one_odd_resource_does_not_lose_the_rest(kind, fields):
     assert "Latex" in read(resource("AllergyIntolerance", "Latex"), resource(kind, **fields))
+
+
+@pytest.mark.parametrize("given", [{"code": "EMER"}, [status("EMER")]])
+def test_an_encounters_class_is_put_into_words(given):
+    assert read(resource("Encounter", **{"class": given})).endswith("- Encounter: emergency")
+
+
+def test_the_bare_code_for_no_known_allergy_is_no_allergy():
+    code = {"coding": [{"system": "http://snomed.info/sct", "code": "716186003"}]}
+    [entry] = read_document("a", bundle(resource("AllergyIntolerance", code=code))).entries
+    assert entry.assertion == "absent"

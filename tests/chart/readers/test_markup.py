@@ -166,3 +166,7 @@ def test_a_mail_reads_the_same_however_its_lines_end(ending):
     lines = ["MIME-Version: 1.0", "Content-Transfer-Encoding: quoted-printable"]
     data = "".join(line + ending for line in lines) + ending.strip(" ") + "50 =C2=B5g"
     assert read_record("a", data.encode()) == "50 µg"
+
+
+def test_a_mail_with_an_impossible_date_is_read():
+    assert read_record("a.eml", b"Date: 3 Dec %s 09:00\n\nK 7.1" % (b"9" * 30)) == "K 7.1"

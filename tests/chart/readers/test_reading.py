@@ -3,14 +3,13 @@
 import json
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from mdt.case.values import Problem
 from mdt.chart.readers import MAX_BYTES, essentials, read_document, read_record
 from tests.chart.readers.files import pdf, text_at
 
-quick = settings(derandomize=True, max_examples=100, deadline=None, database=None)
 NOTE = "Müller’s note\nCreatinine 88 µmol/L, 38,5 °C"
 
 
@@ -25,7 +24,6 @@ def test_text_reads_the_same_however_notepad_saves_it(text, encoding):
     assert read_record("NOTE.TXT", notepad(text, encoding)) == text
 
 
-@quick
 @given(st.lists(st.text("abcK019,.µ°±é²–%", min_size=1), min_size=1))
 def test_clinical_symbols_survive_every_encoding(words):
     text = " ".join(words)
@@ -73,7 +71,6 @@ def test_a_file_that_cannot_be_read_says_why(name, make, reason):
     assert name not in str(refusal.value)
 
 
-@quick
 @given(st.sampled_from(["a.txt", "a.csv", "a.json", "a.pdf"]), st.binary(), st.integers(0, 600))
 def test_any_bytes_give_storable_text_or_a_problem(name, noise, at):
     whole = pdf(text_at(9, 9, "K 4.2")) if name == "a.pdf" else b'{"text": "K \\ud83d 4.2"}'

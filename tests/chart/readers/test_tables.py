@@ -144,3 +144,8 @@ def test_the_rest_of_a_table_shows_what_a_mark_before_three_digits_means(other, 
     found = read_document("a.csv", f"Test;Result\nK;{other}\nCreatinine;{written}".encode())
     assert [entry.value for entry in found.entries[1:]] == values
     assert ["1,310" in gap for gap in found.gaps] == ([] if values else [True])
+
+
+def test_a_time_with_an_impossible_offset_loses_no_result():
+    table = b"Test,Result,Date\nPotassium,7.1,2026-11-02T09:00+99:99"
+    assert latest("a.csv", table, "potassium") == [7.1]

@@ -74,7 +74,7 @@ _TIMES = (
     *("whenHandedOver", "authoredOn", "dateWritten", "context.period.start", "date", "created"),
     *("issued", "indexed", "authored", "dateAsserted"),
 )
-_NO_ALLERGY = re.compile(r"(?i)no (?:known )?[\w ]{0,30}allerg[\w ]*$")
+_NO_ALLERGY = re.compile(r"(?i)no (?:known )?[\w ]{0,30}allerg[\w ]*(?:\(SNOMED CT \d+\))?$")
 _QUANTITY = {"value", "unit", "units", "system", "code", "comparator"}
 _CODING = {"system", "code", "display", "version", "userSelected"}
 _GENERATED = ("generated", "extensions", "empty")
@@ -82,6 +82,19 @@ _GENERATED = ("generated", "extensions", "empty")
 _NOTES = ("note", "notes", "comment", "comments")
 _MEMBERS = ("result", "hasMember", "related.target")
 _FILES = ("presentedForm", "content.attachment", "valueAttachment", "payload.contentAttachment")
+_ENCOUNTER_CLASSES = {
+    "amb": "outpatient",
+    "emer": "emergency",
+    "fld": "in the field",
+    "hh": "at home",
+    "imp": "inpatient",
+    "acute": "acute inpatient",
+    "nonac": "non-acute inpatient",
+    "obsenc": "under observation",
+    "prenc": "pre-admission",
+    "ss": "short stay",
+    "vr": "virtual",
+}
 
 
 def read_fhir(roots: list[Json], out: Writer) -> None:
@@ -530,6 +543,14 @@ def _dosage(dose: _Fields) -> str:
     return joined(written, *(part for part in parts if part.lower() not in written.lower()))
 
 
+def _setting(fields: _Fields) -> str:
+    """An encounter's class in words, if it is a standard one. Most exports give only its code."""
+    known = codes(fields.resource, "class") & _ENCOUNTER_CLASSES.keys()
+    if known:
+        fields.skip("class")
+    return joined(*(_ENCOUNTER_CLASSES[code] for code in sorted(known)))
+
+
 def _other(fields: _Fields) -> Item:
     kind = fields.resource["resourceType"]
     if kind == "FamilyMemberHistory":
@@ -545,7 +566,7 @@ def _other(fields: _Fields) -> Item:
     not_done = "not done" if True in each(fields.resource, *_NOT_DONE) else ""
     fields.skip(*_NOT_DONE, "category", *(["entry", "mode", "orderedBy"] if kind == "List" else []))
     times = fields.take("performed[x]", "occurrence[x]", "period", "date")
-    shown = joined(name, fields.take("bodySite"), fields.state(), not_done, times)
+    shown = joined(name, _setting(fields), fields.take("bodySite"), fields.state(), not_done, times)
     if kind == "Procedure":
         return Item(Heading.PROCEDURES, shown or "Unnamed", notes=fields.notes())
     return Item(
