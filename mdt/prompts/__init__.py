@@ -36,7 +36,7 @@ class Told:
 
 
 @dataclass(frozen=True)
-class Brief:
+class CaseBlock:
     """All that a model is told of a case. It holds de-identified text and no other."""
 
     today: str
@@ -53,7 +53,7 @@ class Brief:
 
 
 def render(template: str, **shown: object) -> Deidentified:
-    """A prompt, from a Brief and what models have said of it. Raw text is refused by its type."""
+    """A prompt, from a CaseBlock and what models have said of it. Raw text is refused by its type."""
     if any(isinstance(value, UserText | Case) for value in shown.values()):
         raise TypeError("A prompt takes only masked text.")
     return Deidentified(templates().get_template(f"{template}.jinja").render(**shown).strip())

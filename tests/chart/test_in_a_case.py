@@ -68,7 +68,7 @@ async def test_every_prompt_says_which_day_today_is(slack):
 
 async def test_a_case_that_is_reopened_weeks_later_knows_how_long_it_has_been(slack, monkeypatch):
     thread = await slack.open_case(f"Stent placed {ago(53):%d %B %Y}. Can we stop the ticagrelor?")
-    monkeypatch.setattr("mdt.orchestrator.brief.now", lambda: now() + timedelta(21))
+    monkeypatch.setattr("mdt.orchestrator.case_block.now", lambda: now() + timedelta(21))
     await thread.say("@MDT reconsider")
     await thread.settle()
 

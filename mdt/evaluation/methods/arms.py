@@ -205,7 +205,7 @@ async def _nearest(
     """For each question's id, the five examples nearest in meaning, with the nearest last."""
     examples = [*solved, *(example(run.bench, question) for question in questions)]
     vectors = await run.bench.app.embedder.embed(
-        [f"{x.brief.background} {x.brief.question}" for x in examples]
+        [f"{x.case.background} {x.case.question}" for x in examples]
     )
     return {
         question.id: [solved[n] for n in (vectors[: len(solved)] @ vector).argsort()[-SHOTS:]]

@@ -17,8 +17,8 @@ from mdt.evaluation.harness.bench import PROMPTS, Bench, render
 from mdt.evaluation.harness.outcomes import Outcome
 from mdt.evidence.tools import offer
 from mdt.llm.call import Call, Model
-from mdt.orchestrator.brief import brief
-from mdt.prompts import Brief
+from mdt.orchestrator.case_block import case_block
+from mdt.prompts import CaseBlock
 
 BASELINES = ("single", "few-shot", "cot", "few-shot-cot", "react", "self-consistency", "medprompt")
 SAMPLES = 5
@@ -28,13 +28,13 @@ REFERENCE = "reference"
 
 @dataclass(frozen=True)
 class Example:
-    brief: Brief
+    case: CaseBlock
     answer: str
     reasons: str
 
 
 def example(bench: Bench, question: Question, reasons: str = "") -> Example:
-    return Example(brief(bench.read(question.referral), 0), question.answer, reasons)
+    return Example(case_block(bench.read(question.referral), 0), question.answer, reasons)
 
 
 def bundled_examples(bench: Bench) -> list[Example]:
@@ -137,7 +137,7 @@ class Baseline:
         call = Call(
             "default",
             prompts.rules(self.bench.app.services.hospital),
-            render("alone", brief=brief(case, 0), **shown),
+            render("alone", case=case_block(case, 0), **shown),
             Opinion,
             choices={"answer": list(case.opened.options), "tool": list(tools or ())},
             omit=frozenset(name for name in Opinion.model_fields if not fields.get(name)),

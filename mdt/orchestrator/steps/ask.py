@@ -12,7 +12,7 @@ from mdt.case.values import Finding, Seat
 from mdt.evidence.citations import without_unretrieved
 from mdt.llm.call import Call
 from mdt.orchestrator import checks
-from mdt.orchestrator.brief import brief, latest_results, smaller_budget
+from mdt.orchestrator.case_block import case_block, latest_results, smaller_budget
 from mdt.orchestrator.services import Next, Services
 
 
@@ -22,7 +22,7 @@ class Ask:
     seat: Seat
     task: type[Output]
     shown: Mapping[str, object] = field(default_factory=dict)
-    """What the task's template is given besides the brief and the seat."""
+    """What the task's template is given besides the case and the seat."""
     choices: Mapping[str, Sequence[str]] = field(default_factory=dict)
     omit: frozenset[str] = frozenset()
     with_lessons: bool = False
@@ -40,7 +40,9 @@ class Ask:
         shown = {"seat": self.seat, "prices": services.prices, **self.shown}
         images = []
         if self.task is not Extract:
-            shown["brief"] = brief(case, revision, lessons, await latest_results(case, revision))
+            shown["case"] = case_block(
+                case, revision, lessons, await latest_results(case, revision)
+            )
             images = [r.image for u in case.uploads(revision) if (r := case.records[u.ref]).image]
         done = await services.model.ask(
             Call(

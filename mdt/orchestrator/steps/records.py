@@ -13,7 +13,7 @@ from mdt.case.values import Problem, Record, RedFlag
 from mdt.chart.build import attached_at, chart_of, file_source
 from mdt.chart.model import Chart
 from mdt.chart.readers import image_url, read_document
-from mdt.orchestrator.brief import records
+from mdt.orchestrator.case_block import records
 from mdt.orchestrator.checks import alert
 from mdt.orchestrator.intake import Masker
 from mdt.orchestrator.services import Next, Services

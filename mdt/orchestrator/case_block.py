@@ -20,7 +20,7 @@ from mdt.chart.model import Chart
 from mdt.chart.readers import essentials
 from mdt.orchestrator.checks import on_chart
 from mdt.orchestrator.intake import opening_day
-from mdt.prompts import Brief, Kind, Told
+from mdt.prompts import CaseBlock, Kind, Told
 from mdt.safety.identifiers.timeline import day_placeholder, starting_on
 
 MIN_BUDGET = 2000
@@ -44,9 +44,9 @@ class Records:
     pending: Sequence[Part] = ()
 
 
-def brief(
+def case_block(
     case: Case, revision: int, lessons: Sequence[Lesson] = (), latest: Sequence[str] = ()
-) -> Brief:
+) -> CaseBlock:
     """The case at a revision, with its sources in the order they were written."""
     opened, today = case.opened, now().astimezone(ZoneInfo(case.config.timezone)).date()
     condensed = records(case, revision).condensed
@@ -74,7 +74,7 @@ def brief(
             name = Deidentified(asked)
             added.append(Told(kind, posted.text.clean, when(day), message.revision, name))
         added += files(posted.uploads, day, message.revision)
-    return Brief(
+    return CaseBlock(
         today=_day(case, today),
         opened=when(opening_day(case)),
         background=Deidentified(
