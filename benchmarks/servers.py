@@ -146,7 +146,7 @@ async def consult(http, url, folder, attach, tokenizer):
     opinions = {call.use.prompt_tokens for call in counted if call.task == "Opinion"}
     unaware = [p for p, read in answered if attach and read in opinions and ALLERGY not in p]
     refused = sum(status != 200 for _, status, _ in exchanges)
-    condensed = any(call.task == "Extract" for call in counted)
+    condensed = any(call.task == "Abstract" for call in counted)
     for reason in {call.result.reason for call in calls if call not in counted}:
         print(f"An abstention: {reason}", file=sys.stderr)
     row = [case.status, len(exchanges), refused, len(cut), len(wrongly), condensed]

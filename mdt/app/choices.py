@@ -67,5 +67,6 @@ class Choices:
                 "budget": channel.budget if variant == "budgeted" else None,
                 "visit_price": site.visit_price,
                 "currency": site.currency,
+                "filing": site.fhir_filing,
             }
         )

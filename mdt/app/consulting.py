@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from mdt.app.wiring import App, open_app
-from mdt.bot.handlers.opening import open_case
+from mdt.bot.handlers.opening import open_case, patient_upload
 from mdt.bot.handlers.referral import read_referral
 from mdt.bot.result import CaseResult, case_result
 from mdt.bot.terminal import TERMINAL, operator
 from mdt.bot.terminal.files import upload
 from mdt.case.state import Case
-from mdt.case.values import Place, Problem
+from mdt.case.values import Patient, Place, Problem
 from mdt.orchestrator.protocols import PROTOCOLS
 from mdt.settings import Settings, load_settings
 from mdt.settings.tables import MAX_ROUNDS
@@ -40,6 +40,7 @@ async def start(
     rounds: int | None = None,
     budget: float | None = None,
     channel: str | None = None,
+    patient: Patient | None = None,
 ) -> Case:
     terms = app.terms(TERMINAL, protocol)
     if rounds is not None and not 1 <= rounds <= MAX_ROUNDS:
@@ -51,7 +52,8 @@ async def start(
         changes |= {"budget": budget, "show_prices": True}
     if channel:
         changes["lessons_of"] = Place.named(channel)
-    uploads = [upload(Path(file)) for file in attach]
+    uploads = [patient_upload(patient)] if patient else []
+    uploads += (upload(Path(file)) for file in attach)
     terms = terms.model_copy(update=changes)
     case = await open_case(app.bot, operator(), read_referral(text), terms, uploads)
     # The plan rules load beside the model, so that the first opinion does not wait for them.

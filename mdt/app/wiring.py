@@ -1,9 +1,10 @@
-"""The application: one desk for people, one team for cases, one outbox for threads."""
+"""The application: handlers for people, services for cases, and an outbox for threads."""
 
 import asyncio
 from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from typing import TYPE_CHECKING
+from urllib.parse import urlsplit
 
 from mdt.app.choices import Choices
 from mdt.app.purging import Purge
@@ -13,6 +14,7 @@ from mdt.bot.digests import Digests
 from mdt.bot.handlers.context import BotContext
 from mdt.bot.handlers.coordinator import Coordinator
 from mdt.bot.outbox import Outbox
+from mdt.bot.record_system import RecordSystem
 from mdt.bot.terminal import TERMINAL
 from mdt.bot.terminal.files import read_upload
 from mdt.case.config import CaseConfig
@@ -27,6 +29,7 @@ from mdt.kb.guidelines import Guidelines
 from mdt.kb.memory import CUTOFF, Memory
 from mdt.llm.models import Models, is_toy
 from mdt.meetings.checklists import checklists
+from mdt.network import is_this_machine
 from mdt.orchestrator.limits import Limits
 from mdt.orchestrator.services import Services
 from mdt.safety.rules import Rules
@@ -72,6 +75,7 @@ class App:
         )
         self.searches["guidelines"] = self.guidelines = Guidelines(folder / "guidelines", embedder)
 
+        self.record_system = RecordSystem(settings, self.audit)
         rules = Rules(settings.rules)
         limits = Limits(settings.limits, self.audit, site_state, settings.defaults.timezone)
         prices, library = PriceList(settings.prices or BUNDLED), Library(self.searches)
@@ -82,6 +86,7 @@ class App:
             self.memory,
             library,
             self,
+            self.record_system,
             prices,
             limits,
             settings.hospital,
@@ -105,6 +110,7 @@ class App:
             self.digests,
             self.terms,
             self.meetings,
+            self.record_system,
         )
         self.purge = Purge(database, self.memory, folder / "purged")
         self.queue: Queue | None = None
@@ -118,7 +124,7 @@ class App:
     async def reachable(self, case_id: int) -> Case:
         """The case, unless it waits for a file that only a chat platform can hand over."""
         case = await self.log.load(case_id)
-        unread = any(upload.ref not in case.records for upload in case.uploads(case.revision))
+        unread = any(not upload.patient for upload in case.unread_uploads(case.revision))
         if unread and case.opened.place.platform not in (TERMINAL.platform, *self.channels):
             raise Problem(f"Case {case_id} has files to fetch from chat. `mdt serve` takes it up.")
         return case
@@ -178,7 +184,7 @@ async def open_app(settings: Settings) -> AsyncIterator[App]:
             app.services.prices.quote("")
         if settings.evidence:
             await _turn_on_services(app, stack)
-        for closable in (app.models, app.showing, app.advancing):
+        for closable in (app.record_system, app.models, app.showing, app.advancing):
             stack.push_async_callback(closable.close)
         with suppress(Problem):  # An index that cannot be purged yet must not stop all else.
             await app.purge.catch_up()
@@ -190,12 +196,13 @@ async def _turn_on_services(app: App, stack: AsyncExitStack) -> None:
 
     from mdt.evidence.services import DrugLabels, PubMed, Trials
 
-    session = await stack.enter_async_context(ClientSession(trust_env=True))
     services: dict[str, Callable[..., Search]] = {
         "drug_label": DrugLabels,
         "pubmed": PubMed,
         "trials": Trials,
     }
     for name, own in app.settings.evidence.items():
+        direct = is_this_machine(urlsplit(own.url or "").hostname or "") if own.url else False
+        session = await stack.enter_async_context(ClientSession(trust_env=not direct))
         key = own.api_key.get_secret_value() if own.api_key else None
         app.searches[name] = services[name](session, own.url, key)

@@ -6,11 +6,13 @@ from io import BytesIO
 
 from mdt.bot.card import Card, Section, lines, sections
 from mdt.bot.cards import whole_posts
+from mdt.bot.cards.brief import quoted_brief
 from mdt.bot.cards.reply import advice, disputes, headline, released_card, signers_note, votes
 from mdt.bot.cards.status import progress
 from mdt.bot.cards.wording import label, when
 from mdt.case import events as e
 from mdt.case.state import Case
+from mdt.chart.brief import has_brief
 from mdt.orchestrator.protocols import panel
 
 NOT_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
@@ -82,8 +84,14 @@ def discussion(case: Case) -> list[Card]:
     return [card for card in cards if card]
 
 
+def pages(case: Case, full: bool = False) -> list[list[Card]]:
+    """The decision, then the brief of a case with records, then if wanted the discussion."""
+    brief = [[quoted_brief(case)]] if has_brief(case) else []
+    return [record(case), *brief, *([discussion(case)] if full else [])]
+
+
 def as_word(case: Case, full: bool = False) -> bytes:
-    return word_file(TITLE, [record(case), discussion(case)] if full else [record(case)])
+    return word_file(TITLE, pages(case, full))
 
 
 def word_file(title: str, pages: Iterable[Sequence[Card]]) -> bytes:
@@ -142,7 +150,7 @@ def as_markdown(case: Case, full: bool = False) -> str:
         return MARKUP.sub(r"\\\g<0>", stripped).replace("\n", "  \n")
 
     blocks = [f"# {TITLE}"]
-    for card in [*record(case), *(discussion(case) if full else ())]:
+    for card in (card for page in pages(case, full) for card in page):
         title = f"**{text(card.title)}**" if card.persona else f"## {text(card.title)}"
         blocks += [f"### {text(card.heading)}"] if card.persona else []
         blocks += [title] if card.title else []

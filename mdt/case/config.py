@@ -33,5 +33,7 @@ class CaseConfig(Value):
     show_prices: bool = True
     lessons_of: Place | None = None
     """The channel whose lessons the case recalls and adds to, if not its own."""
+    filing: bool = False
+    """Its signed record is filed in the record system, if it has a patient there."""
     panel_size: int | None = None
     without: frozenset[Part] = frozenset()

@@ -13,8 +13,10 @@ from mdt.case.topics import StoredTopic
 from mdt.case.values import (
     Deidentified,
     Finding,
+    Patient,
     Person,
     Place,
+    Quote,
     Record,
     RedFlag,
     Seat,
@@ -41,6 +43,8 @@ class Upload(Value):
 
     name: str
     ref: str
+    patient: Patient | None = None
+    """It is no file, but this patient's record in the record system."""
 
 
 # What people do
@@ -186,6 +190,18 @@ class Requested(Act):
     """With the discussion as an appendix."""
 
 
+class RefreshRequested(Act):
+    """Someone asked for what is new in the record system."""
+
+    kind: Literal["refresh_requested"] = "refresh_requested"
+
+
+class FilingRequested(Act):
+    """Someone asked for a filing that failed to be tried again."""
+
+    kind: Literal["filing_requested"] = "filing_requested"
+
+
 class Dismissed(Act):
     """`alert` is the position in the log of the event that raised it."""
 
@@ -321,6 +337,15 @@ class Rechecked(BaseEvent):
     length: int
 
 
+class DrugsListed(BaseEvent):
+    """The chart's allergies and current medicines, as it stood with `length` events."""
+
+    kind: Literal["drugs_listed"] = "drugs_listed"
+    length: int
+    allergies: tuple[Quote, ...]
+    medicines: tuple[Quote, ...]
+
+
 # What the team does
 
 
@@ -328,6 +353,14 @@ class Read(BaseEvent):
     kind: Literal["read"] = "read"
     ref: str
     record: Record
+
+
+class Filed(BaseEvent):
+    """The record as signed at this position is in the record system, unless there is a problem."""
+
+    kind: Literal["filed"] = "filed"
+    signature: int
+    problem: str = ""
 
 
 class ContextReduced(BaseEvent):
@@ -456,7 +489,7 @@ Event = Annotated[
     Opened | MessagePosted | Withdrew | Asked | Invited | Voted | Reopened | Stopped | Signed
     | OutcomeRecorded | OutcomeWithdrawn | Retracted | Requested
     | Reacted | Dismissed | Remasked | Masked | Alerted | AlertCorrected | Checked
-    | Flagged | Rechecked
+    | Flagged | Rechecked | DrugsListed | RefreshRequested | FilingRequested | Filed
     | Listed | Unlisted | Deferred | ReferrerTold | Assigned | ActionClosed | Reminded
     | Read | ContextReduced | Began | ModelCalled | Discarded | Recalled | Fetched | Polled | Chose
     | Released | Halted | Retried | Held | Learned,

@@ -9,7 +9,7 @@ from mdt.case.outcomes import lesson, outcome
 from mdt.case.outputs import Abstention, Differential, Experts, Facts, Triage
 from mdt.case.state import Action, Alert, Case, Listing, Message, Reaction, Round
 from mdt.case.topics import OPENING, Topic
-from mdt.case.values import RedFlag, UserText, gist
+from mdt.case.values import Record, RedFlag, UserText, gist
 
 LONG = 20_000
 """Characters of a chart, which the rules read in about a tenth of a second."""
@@ -60,6 +60,16 @@ def _apply(case: Case, position: int, event: e.Event) -> None:
             case.signatures[event.reply] = event
             if event.meeting:
                 case.listings[event.meeting].closed = event
+            if case.config.filing and case.patient:
+                case.filings[position] = None
+        case e.Filed():
+            case.filings[event.signature] = event
+        case e.FilingRequested():
+            case.filings = {n: None if f and f.problem else f for n, f in case.filings.items()}
+        case e.RefreshRequested():
+            case.refreshes[position] = event
+        case e.DrugsListed():
+            case.drugs = event
         case e.Listed():
             case.listings.pop(event.meeting, None)
             case.listings[event.meeting] = Listing(event, position)
@@ -100,6 +110,8 @@ def _apply(case: Case, position: int, event: e.Event) -> None:
             if case.recheck_from is not None and case.recheck_from < event.length:
                 case.recheck_from = None
         case e.Read():
+            if event.record.replaces:
+                _forget_fetches(case)
             case.records[event.ref] = event.record
             _note_change(case, position)
         case e.ContextReduced():
@@ -175,6 +187,14 @@ def _correct(case: Case, since: int) -> None:
     if case.round.void:
         _forget_calculations(case)
         case.learned = None
+
+
+def _forget_fetches(case: Case) -> None:
+    """Empties what the record system gave before, and voids all that was made from it."""
+    for ref, record in case.records.items():
+        if record.resources:
+            case.records[ref] = Record(name=record.name)
+    _correct(case, since=0)
 
 
 def _remask(case: Case, position: int, event: e.Remasked) -> None:

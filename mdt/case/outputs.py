@@ -107,10 +107,38 @@ class Answer(Value):
 
 
 class Extract(Value):
-    """What matters in one part of the records."""
+    """How format 0001 condensed a part of the records. It is no longer asked for."""
 
     kind: Literal["Extract"] = "Extract"
     facts: str = Field(min_length=1)
+
+
+class Noted(Value):
+    quote: str
+    date: Name = ""
+    text: str
+    key: Literal["yes", "no"] = "no"
+
+
+class Abstract(Value):
+    """The facts in one part of a record, each with its quotation."""
+
+    kind: Literal["Abstract"] = "Abstract"
+    lines: tuple[Noted, ...] = ()
+
+
+class Cited(Value):
+    lines: tuple[Name, ...]
+    """The ids of the lines that it rests on."""
+    text: str
+
+
+class Synopsis(Value):
+    """The brief's summary of all the lines, and where they disagree."""
+
+    kind: Literal["Synopsis"] = "Synopsis"
+    disagreements: tuple[Cited, ...] = ()
+    summary: tuple[Cited, ...] = ()
 
 
 class Check(Value):
@@ -255,6 +283,6 @@ class Abstention(Value):
 Output = (
     Triage | Facts | Opinion | Summary | Review | Answer | Extract | Check | Reflection
     | Experts | Analysis | Report | Ballot | Decision
-    | Differential | Choice | Challenge | Stewardship | Checklist | Readiness
+    | Differential | Choice | Challenge | Stewardship | Checklist | Readiness | Abstract | Synopsis
 )  # fmt: skip
 Result = Annotated[Output | Abstention, Field(discriminator="kind")]

@@ -12,6 +12,7 @@ from mdt.case.reply import Reply, holds
 from mdt.case.topics import Topic
 from mdt.case.values import (
     Finding,
+    Patient,
     Person,
     PlanStep,
     Record,
@@ -120,6 +121,11 @@ class Case:
     """For each edit or withdrawal, the revisions that held the old text."""
     deleted: set[str] = field(default_factory=set)
     records: dict[str, Record] = field(default_factory=dict)
+    drugs: e.DrugsListed | None = None
+    refreshes: dict[int, e.RefreshRequested] = field(default_factory=dict)
+    """By position."""
+    filings: dict[int, e.Filed | None] = field(default_factory=dict)
+    """By the position of each signature that is to be filed. None is yet to be tried."""
     placeholders: dict[str, str] = field(default_factory=dict)
     alerts: dict[int, Alert] = field(default_factory=dict)
     """By the position in the log of the event that raised each."""
@@ -271,6 +277,14 @@ class Case:
     def uploads(self, revision: int) -> list[e.Upload]:
         later = (upload for message in self.thread(revision) for upload in message.posted.uploads)
         return [*self.opened.uploads, *later]
+
+    @property
+    def patient(self) -> Patient | None:
+        """Who the case is about in the record system, if it was opened with a record number."""
+        return next((upload.patient for upload in self.opened.uploads if upload.patient), None)
+
+    def unread_uploads(self, revision: int) -> list[e.Upload]:
+        return [upload for upload in self.uploads(revision) if upload.ref not in self.records]
 
     def record_texts(self, revision: int) -> list[UserText]:
         records = (self.records.get(upload.ref) for upload in self.uploads(revision))

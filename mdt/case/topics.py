@@ -4,7 +4,9 @@ from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import PlainSerializer, PlainValidator
 
-Subject = Literal["opening", "round", "question", "reading", "records", "outcome", "checklist"]
+Subject = Literal[
+    "opening", "round", "question", "reading", "records", "brief", "outcome", "checklist"
+]
 
 
 class Topic(NamedTuple):

@@ -46,6 +46,13 @@ class Person(Value):
     name: str
 
 
+class Patient(Value):
+    """A patient in the record system, as a clinician confirmed them."""
+
+    id: str
+    number: str
+
+
 class Place(Value):
     """A channel on a platform."""
 
@@ -103,6 +110,17 @@ class Record(Value):
     """What of the file was left out or is in doubt, each as a sentence for the thread."""
     image: str | None = None
     unread: str | None = None
+    resources: tuple[tuple[str, str], ...] = ()
+    """Of a fetch from the record system: each resource, as `Type/id`, with its fingerprint."""
+    replaces: bool = False
+    """The record system has changed what earlier fetches brought, so they no longer count."""
+
+
+class Quote(Value):
+    """Words as they were written, and the name of the file or person that they are from."""
+
+    words: str
+    source: str
 
 
 class RedFlag(Value):

@@ -1,8 +1,12 @@
-"""A chart's coded entries and dated results in order of date, each with its source's words."""
+"""All that is dated in a case, in order, each with its source's words."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from mdt.case.state import Case
+from mdt.chart.brief import brief_of
+from mdt.chart.build import chart_of
 from mdt.chart.model import Chart
 
 _QUALIFIERS = {
@@ -23,9 +27,20 @@ class TimelineRow:
     quote: str
 
 
-def timeline(chart: Chart) -> list[TimelineRow]:
-    """The rows, oldest first. What has no date is left out."""
-    return sorted(dict.fromkeys([*_entries(chart), *_results(chart)]), key=lambda row: row.date)
+def timeline(case: Case) -> list[TimelineRow]:
+    """The brief's dated lines, and the coded entries and results that they do not quote."""
+    chart = chart_of(case)
+    rows = [
+        TimelineRow(line.date, line.text, quote.source, quote.words)
+        for line in brief_of(case).timeline
+        for quote in line.quotes
+    ]
+    quoted: dict[tuple[str, str], str] = defaultdict(str)
+    for row in rows:
+        quoted[row.source, row.date] += f"{row.quote}\n"
+    coded = (*_entries(chart), *_results(chart))
+    rows += (row for row in coded if row.quote not in quoted[row.source, row.date])
+    return sorted(dict.fromkeys(rows), key=lambda row: row.date)
 
 
 def _entries(chart: Chart) -> Iterator[TimelineRow]:

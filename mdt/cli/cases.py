@@ -70,15 +70,14 @@ async def show(
 @app.command()
 @command
 async def timeline(case_id: Id, as_json: Json = False) -> None:
-    """A case's coded entries and dated results, oldest first. Events in prose are not listed."""
-    from mdt.chart.build import chart_of
+    """What happened to the patient, oldest first, each line with its source and a quotation."""
     from mdt.chart.timeline import timeline
     from mdt.store.log import Log
 
     async with site_database() as database:
         case = await Log(database).load(case_id)
-    rows = [vars(row) for row in timeline(chart_of(case))]
-    none = f"Case {case_id} has no coded entries or results with a date."
+    rows = [vars(row) for row in timeline(case)]
+    none = f"Case {case_id} has nothing with a date."
     listing(as_json, rows, ("date", "source", "text", "quote"), none)
 
 

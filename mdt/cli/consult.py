@@ -2,11 +2,15 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from mdt.cli.running import Json, command, site_app
+
+if TYPE_CHECKING:
+    from mdt.app.wiring import App
+    from mdt.case.values import Patient
 
 app = typer.Typer()
 
@@ -14,6 +18,7 @@ Interactive = Annotated[
     bool | None,
     typer.Option(help="Take replies and commands from standard input. [default: on a terminal]"),
 ]
+LOOK_UP_TIMEOUT = 60
 DEMO_CASE = Path(__file__).with_name("demo_case.txt")
 
 
@@ -56,17 +61,38 @@ async def consult(
     channel: Annotated[
         str | None, typer.Option(help="Share the lessons of a channel, such as slack:C0123ABCD.")
     ] = None,
+    patient: Annotated[
+        str | None, typer.Option(metavar="ID", help="A record number to fetch from MDT_FHIR_URL.")
+    ] = None,
+    yes: Annotated[bool, typer.Option("--yes", help="Do not ask to confirm the patient.")] = False,
     interactive: Interactive = None,
     as_json: Json = False,
 ) -> None:
     """Put one case to the team. Closing lines such as "A. …" are its answer options."""
     from mdt.app.consulting import start
+    from mdt.case.values import Problem
     from mdt.cli.following import follow
 
     text = _read(file)
     async with site_app() as mdt:
-        case = await start(mdt, text, attach or (), protocol, rounds, budget, channel)
+        if patient is not None and str(file) == "-" and not yes:
+            raise Problem(
+                "Standard input holds the case, so it cannot confirm a patient. Add --yes."
+            )
+        known = None if patient is None else await _confirmed(mdt, patient, yes)
+        case = await start(mdt, text, attach or (), protocol, rounds, budget, channel, known)
         await follow(mdt, case, as_json, interactive if str(file) != "-" else False)
+
+
+async def _confirmed(mdt: "App", number: str, yes: bool) -> "Patient":
+    from mdt.bot.terminal import TERMINAL, operator
+    from mdt.bot.terminal.screen import CONTROL
+
+    found = await mdt.record_system.look_up(operator().person, TERMINAL, number, LOOK_UP_TIMEOUT)
+    if not yes:
+        question = CONTROL.sub("", f"{found}. Is this the patient? (--yes skips this.)")
+        typer.confirm(question, abort=True, err=True)
+    return found.patient
 
 
 def _read(file: Path) -> str:

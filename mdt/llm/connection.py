@@ -4,7 +4,6 @@ import asyncio
 import json
 import os
 import random
-import socket
 import ssl
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import AsyncExitStack, suppress
@@ -19,6 +18,7 @@ from mdt.case.values import Problem
 from mdt.llm import embedded, faults
 from mdt.llm.faults import Failure, SettingNames
 from mdt.llm.providers import BROKE_OFF, OPENAI_URL, Complaint, complaint_in, host_of, provider_name
+from mdt.network import is_this_machine
 from mdt.settings.models import ModelSettings
 
 CONNECT_TIMEOUT = 5
@@ -116,18 +116,6 @@ class Connection:
                 return self.names.failure(Complaint.PROXY_SIGN_IN, 407)
             cause = cause.__cause__ or cause.__context__
         return self.names.unreachable()
-
-
-def is_this_machine(host: str) -> bool:
-    """Whether the host, however it is spelled, has an address of this machine's own."""
-    if f".{host.rstrip('.')}".endswith((".localhost", ".host.docker.internal")):
-        return True
-    with suppress(OSError, UnicodeError):
-        for family, kind, _, _, address in socket.getaddrinfo(host, 0, type=socket.SOCK_STREAM):
-            with suppress(OSError), socket.socket(family, kind) as own:
-                own.bind(address)
-                return True
-    return False
 
 
 def _http_client(host: str) -> httpx2.AsyncClient:

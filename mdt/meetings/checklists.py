@@ -8,6 +8,7 @@ from pydantic import ConfigDict, TypeAdapter, ValidationError
 
 from mdt.case.events import ChecklistItem, ModelCalled
 from mdt.case.outputs import Readiness
+from mdt.case.quotes import find_quote
 from mdt.case.state import Case, Listing
 from mdt.case.topics import Topic
 from mdt.case.values import Problem, Value
@@ -90,9 +91,8 @@ def readiness(case: Case, listing: Listing) -> list[Checked] | None:
             Checked(item.name, found.status, found.quote, name)
             for found in call.result.items
             if found.item == item.name and found.status != "missing"
-            if any(map(str.isalnum, found.quote))
             for name, text in sources
-            if _plain(found.quote).strip('"“”') in text
+            if find_quote(found.quote, text)
         )
         checked.append(next(claims, Checked(item.name, "missing")))
     return checked
@@ -108,8 +108,4 @@ def _sources(case: Case) -> list[tuple[str, str]]:
         *((record.name, record.text) for record in records if record and record.text),
         *((m.posted.by.name, m.posted.text) for m in case.thread(case.revision) if m.is_fact),
     ]
-    return [(name, _plain(text.clean)) for name, text in reversed(found)]
-
-
-def _plain(text: str) -> str:
-    return " ".join(text.casefold().split())
+    return [(name, text.clean) for name, text in reversed(found)]

@@ -1,47 +1,24 @@
-"""What of a case goes into a prompt, with long records condensed to fit."""
+"""What of a case goes into a prompt."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from datetime import date
-from functools import lru_cache
 from zoneinfo import ZoneInfo
 
 from mdt.case.costs import requests
 from mdt.case.events import Upload
 from mdt.case.lesson import Lesson
-from mdt.case.outputs import Extract
-from mdt.case.passages import passages
 from mdt.case.reply import Reply
 from mdt.case.state import Case
-from mdt.case.topics import Topic
-from mdt.case.values import Deidentified, digest, now
+from mdt.case.values import Deidentified, now
 from mdt.chart.build import FORM, written_at
 from mdt.chart.model import Chart
-from mdt.chart.readers import essentials
 from mdt.orchestrator.checks import on_chart
+from mdt.orchestrator.condensing import MIN_BUDGET, condensed, too_long
 from mdt.orchestrator.intake import opening_day
 from mdt.prompts import CaseBlock, Kind, Told
 from mdt.safety.identifiers.timeline import day_placeholder, starting_on
 
-MIN_BUDGET = 2000
 LATEST_SOURCES = 10
-
-
-@dataclass(frozen=True)
-class Part:
-    """A stretch of the records, to be condensed to `size` characters."""
-
-    text: Deidentified
-    size: int
-    topic: Topic
-
-
-@dataclass(frozen=True)
-class Records:
-    """What stands in for records that are too long, once no part is `pending`."""
-
-    condensed: Sequence[Deidentified] = ()
-    pending: Sequence[Part] = ()
 
 
 def case_block(
@@ -49,7 +26,7 @@ def case_block(
 ) -> CaseBlock:
     """The case at a revision, with its sources in the order they were written."""
     opened, today = case.opened, now().astimezone(ZoneInfo(case.config.timezone)).date()
-    condensed = records(case, revision).condensed
+    shorter = condensed(case, revision) if too_long(case, revision) else []
 
     def when(day: date) -> str:
         return "" if day >= today else f"{_day(case, day)}, {(today - day).days} day(s) ago"
@@ -58,11 +35,11 @@ def case_block(
         for record in (case.records[upload.ref] for upload in uploads):
             if record.unread:
                 yield Told("unread", Deidentified(""), when(day), revision, record.label)
-            elif record.text and not condensed:
+            elif record.text and not shorter:
                 yield Told("file", record.text.clean, when(day), revision, record.label)
 
     added = list(files(opened.uploads, opening_day(case), 0))
-    added += (Told("file", text, "", 0, Deidentified("")) for text in condensed)
+    added += (Told("file", text, "", 0, Deidentified("")) for text in shorter)
     unanswered = [step.reply for step in requests(case)]
     for message in case.thread(revision):
         posted, day, asked = message.posted, written_at(case, message).date(), ""
@@ -131,51 +108,3 @@ def _day(case: Case, day: date) -> str:
 def _numbered(request: Reply) -> str:
     asked = (s.text for s in request.steps if s.action == "test" or isinstance(request.plan, str))
     return "\n".join(f"{number}. {text}" for number, text in enumerate(asked, 1))
-
-
-def records(case: Case, revision: int) -> Records:
-    """Condenses, and condenses again, until the records fit or will shrink no further.
-
-    Allergies and current medicines are picked out by code and kept word for word.
-    """
-    texts = tuple(written.clean for written in case.record_texts(revision))
-    if sum(map(len, texts)) <= case.context_budget:
-        return Records()
-    kept = _essentials(texts)
-    room = max(case.context_budget - len(kept), case.context_budget // 3)
-    while (length := sum(map(len, texts))) > room:
-        parts = _parts(texts, case.context_budget, room)
-        extracts = [case.output(part.topic, Extract) for part in parts]
-        if pending := [part for part, extract in zip(parts, extracts, strict=True) if not extract]:
-            return Records((), pending)
-        texts = (Deidentified("\n".join(extract.facts for extract in extracts if extract)),)
-        if len(texts[0]) > 0.8 * length:
-            break
-    return Records(
-        [Deidentified(f"Condensed from longer records:\n{texts[0]}"), *filter(None, [kept])]
-    )
-
-
-def smaller_budget(case: Case, revision: int) -> int | None:
-    """The room to try after a prompt proved too long, if the records can give any up."""
-    length = sum(len(written.clean) for written in case.record_texts(revision))
-    room = min(case.context_budget, length) // 2
-    return room if room >= MIN_BUDGET else None
-
-
-@lru_cache(maxsize=32)
-def _essentials(texts: tuple[Deidentified, ...]) -> Deidentified:
-    lines = dict.fromkeys(line for text in texts for line in essentials(text))
-    return Deidentified(
-        "\n".join(["Allergies and medicines, in the records' order:", *lines]) if lines else ""
-    )
-
-
-@lru_cache(maxsize=32)
-def _parts(texts: tuple[Deidentified, ...], part_size: int, room: int) -> list[Part]:
-    """The parts to condense. Each has its hash as its topic, so a later file costs only itself."""
-    pieces = [piece for text in texts for piece in passages(text, part_size)]
-    size = min(max(room // len(pieces), 400), 3000, part_size // 3)
-    return [
-        Part(Deidentified(piece), size, Topic("records", detail=digest(piece))) for piece in pieces
-    ]

@@ -11,6 +11,7 @@ from mdt.case.outputs import Request
 from mdt.case.state import Case
 from mdt.case.values import Deidentified, Place, Source
 from mdt.chart.model import Chart
+from mdt.ehr.fetch import Fetch
 from mdt.evidence.prices import PriceList
 from mdt.llm.call import Model
 from mdt.orchestrator.limits import Limits
@@ -41,6 +42,16 @@ class Files(Protocol):
         """Raises Problem when the file cannot be had."""
 
 
+class RecordSystem(Protocol):
+    """Each raises Problem when the record system is down, refuses, or is turned off."""
+
+    async def fetch(self, case: Case) -> Fetch:
+        """The record of the case's patient."""
+
+    async def file(self, case: Case, signature: int) -> None:
+        """Files the record as it was signed at this position, unless it is there already."""
+
+
 @dataclass(frozen=True)
 class Services:
     log: Log
@@ -49,6 +60,7 @@ class Services:
     memory: Memory
     library: Library
     files: Files
+    record_system: RecordSystem
     prices: PriceList
     limits: Limits
     hospital: Hospital

@@ -53,7 +53,7 @@ class CaseBlock:
 
 
 def render(template: str, **shown: object) -> Deidentified:
-    """A prompt, from a CaseBlock and what models have said of it. Raw text is refused by its type."""
+    """A prompt, from a case and what models have said of it. Raw text is refused by its type."""
     if any(isinstance(value, UserText | Case) for value in shown.values()):
         raise TypeError("A prompt takes only masked text.")
     return Deidentified(templates().get_template(f"{template}.jinja").render(**shown).strip())

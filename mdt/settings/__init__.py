@@ -69,6 +69,17 @@ class Settings(BaseSettings):
     channels: dict[ChannelName, ChannelSettings] = {}
     lesson_groups: dict[str, list[ChannelName]] = {}
 
+    fhir_url: str | None = None
+    fhir_channels: list[ChannelName] = []
+    fhir_identifier_system: str | None = None
+    fhir_token: SecretStr | None = None
+    fhir_client_id: str | None = None
+    fhir_key_file: Location | None = None
+    fhir_key_id: str | None = None
+    fhir_scope: str | None = None
+    fhir_years: PositiveInt = 10
+    fhir_filing: bool = False
+
     host: str = "127.0.0.1"
     port: int = Field(3000, ge=0, le=65535)
     admins: list[str] = []

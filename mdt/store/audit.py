@@ -13,7 +13,10 @@ from mdt.case.values import Usage, now
 from mdt.store.database import Database
 from mdt.store.tables import audit
 
-BOOKKEEPING = (e.Masked, e.Began, e.Polled, e.ContextReduced, e.Rechecked, e.Checked, e.Reacted)
+BOOKKEEPING = (
+    *(e.Masked, e.Began, e.Polled, e.ContextReduced, e.Rechecked, e.Checked, e.Reacted),
+    e.DrugsListed,
+)
 CLOCK_SKEW = timedelta(hours=1)
 
 
@@ -76,6 +79,8 @@ def _action(event: e.Event) -> Action:
             return Action(event.kind, event.decision)
         case e.OutcomeRecorded():
             return Action(event.kind, event.verdict)
+        case e.Filed() if event.problem:
+            return Action(event.kind, "failed")
         case e.Fetched():
             return Action(event.kind, event.request.tool)
     return Action(event.kind)

@@ -7,7 +7,7 @@ import pytest
 from PIL import Image
 
 from tests.chart.readers.test_records import ALLERGIC, record
-from tests.standins.model import error, steps
+from tests.standins.model import error, every_sentence, steps
 
 LABS = {"labs.csv": "Test;Result;Unit\r\nSodium;131;mmol/L\r\n".encode("utf-16")}
 LONG = {
@@ -112,7 +112,7 @@ async def test_every_sample_record_is_read(slack, samples):
 async def test_sixteen_tumour_board_notes_fit_a_context_of_8192_tokens(slack, samples):
     rows = (samples / "data/records/notes/tumour_board_patient.jsonl").read_text().splitlines()
     files = {f"note {n}.txt": json.loads(row)["text"].encode() for n, row in enumerate(rows)}
-    slack.model.script["Extract"] = {"facts": "Left lung adenocarcinoma. " * 20}
+    slack.model.script["Abstract"] = every_sentence
     await slack.start(context_tokens=8192)
     thread = await slack.open_case("What should the tumour board advise?", files=files)
 

@@ -16,6 +16,7 @@ from mdt.bot.handlers.opening import case_form
 from mdt.bot.slack.channel import SlackChannel
 from mdt.bot.slack.client import Client
 from mdt.bot.slack.views import modal
+from mdt.bot.terminal import operator
 from mdt.case.events import Upload
 from mdt.case.values import Place
 from tests.standins.block_kit import words
@@ -87,7 +88,7 @@ async def test_a_whole_thread_is_posted_found_edited_and_removed(slack, emulated
     root = await emulated.post(GENERAL, None, status.key, status.card)
     refs = [await emulated.post(GENERAL, root, post.key, post.card) for post in rest]
     assert (await thread())[-1]["username"] == "Safety reviewer (AI)"
-    assert "Recommendation\nPneumonia" in words((await thread())[-1]["blocks"])
+    assert words((await thread())[-1]["blocks"]).startswith("Pneumonia\n")
     assert await emulated.find(GENERAL, None, status.key, 1000) == root
     assert await emulated.find(GENERAL, root, rest[-1].key, 1000) == refs[-1]
     assert await emulated.find(GENERAL, root, "never-sent", 1000) is None
@@ -98,12 +99,12 @@ async def test_a_whole_thread_is_posted_found_edited_and_removed(slack, emulated
     assert [message["ts"] for message in await thread()] == [root, *refs[1:]]
 
 
-async def test_a_file_goes_up_and_comes_down_and_the_form_opens(emulated):
+async def test_a_file_goes_up_and_comes_down_and_the_form_opens(slack, emulated):
     root = await emulated.post(GENERAL, None, "status", Card("A case"))
     ref = await emulated.post(GENERAL, root, "1-record", File("case-1-record.docx", b"minutes"))
     assert await emulated.download(GENERAL, Upload(name="minutes", ref=ref)) == b"minutes"
 
     trigger = await emulated.client.api_call("views.generateTriggerId", json={"user_id": "UBOT"})
-    form = modal(case_form("A cough"), GENERAL.channel)
+    form = modal(await case_form(slack.app.bot, operator(), "A cough"), GENERAL.channel)
     opened = await emulated.client.views_open(trigger_id=trigger["trigger_id"], view=form)
     assert opened["view"]["callback_id"] == "open"

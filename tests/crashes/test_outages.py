@@ -194,11 +194,11 @@ async def test_a_superseded_mark_does_not_wait_behind_new_posts(slack):
 async def test_a_huge_record_does_not_keep_other_cases_from_the_model(slack):
     await slack.start(context_tokens=4096)
     record = "\n\n".join(f"Day {n}: comfortable overnight, and eating well." for n in range(8000))
-    await slack.open_paused("Extract", files={"notes.txt": record.encode()})
+    await slack.open_paused("Abstract", files={"notes.txt": record.encode()})
     thread = await slack.open_case(channel=CLINIC, settle=False)
 
     await until(lambda: thread.replies)
-    assert len(slack.model.asked("Extract")) == 16
+    assert len(slack.model.asked("Abstract")) == 16
 
 
 async def test_a_pause_stops_the_calls_that_are_queueing_for_the_model(slack):

@@ -164,12 +164,12 @@ async def test_a_whole_prompt_counts_even_at_a_round_number_of_tokens(model, ask
 async def test_a_short_case_runs_and_a_long_one_is_condensed(model, consult, server, tmp_path):
     model.script["*"] = server
     assert (await consult()).status == "agreed"
-    assert not model.asked("Extract")
+    assert not model.asked("Abstract")
 
     (tmp_path / "results.txt").write_text(RESULTS * 2)
     result = await consult(attach=[tmp_path / "results.txt"])
     assert result.status == "agreed", result.progress
-    assert model.asked("Extract")
+    assert model.asked("Abstract")
     assert "penicillin" in model.prompts("Review")[-1]
 
 

@@ -169,3 +169,19 @@ def steps(**texts):
 
 def differential(**percents):
     return {"diagnoses": [{"name": name, "percent": n} for name, n in percents.items()]}
+
+
+def every_sentence(asked):
+    """A clerk who notes each sentence of a record, under the last date before its end."""
+    record = re.search(r"(?s)<record>\n(?:File: [^\n]*\n)?(.*)</record>", asked.prompt)[1]
+    lines, date = [], ""
+    for sentence in re.findall(r"\w[^\n]*?(?:\.(?=\s)|$)", record, re.MULTILINE)[:30]:
+        date = "".join(re.findall(r"\[(?:ABOUT )?DAY [^\]]*\]", sentence)[-1:]) or date
+        lines.append({"quote": sentence, "date": date, "text": sentence, "key": "no"})
+    return {"lines": lines}
+
+
+def cited(asked, text, *words):
+    """An item of a synopsis that rests on the lines with these words."""
+    rows = re.findall(r"^(\w{6}) \| (.*)", asked.prompt, re.MULTILINE)
+    return {"text": text, "lines": [next(id for id, row in rows if w in row) for w in words]}

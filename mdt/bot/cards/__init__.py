@@ -1,10 +1,11 @@
 """What a case's thread should show: a pure function of its log."""
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import replace
 
 from mdt.bot.card import Card, split
 from mdt.bot.cards import notices
+from mdt.bot.cards.brief import brief_card
 from mdt.bot.cards.follow_up import follow_up_posts
 from mdt.bot.cards.outcome import lesson_lost, outcome_card
 from mdt.bot.cards.outputs import ballot_card, detail_card, output_card, repeats
@@ -13,8 +14,18 @@ from mdt.bot.cards.status import status_card
 from mdt.bot.cards.wording import reply_key
 from mdt.bot.post import STATUS, Post, Priority
 from mdt.case import events as e
-from mdt.case.outputs import Abstention, Analysis, Ballot, Extract, Facts, Opinion
+from mdt.case.outputs import (
+    Abstention,
+    Abstract,
+    Analysis,
+    Ballot,
+    Extract,
+    Facts,
+    Opinion,
+    Synopsis,
+)
 from mdt.case.state import Case
+from mdt.orchestrator.condensing import too_long
 
 
 def posts(case: Case, room: int) -> list[Post]:
@@ -32,7 +43,7 @@ def whole_posts(case: Case, opinions_in_full: bool = False) -> list[Post]:
     stopped = max((n for n, x in enumerate(case.log) if isinstance(x, e.Stopped)), default=0)
     unposted = repeats(case)
     for position, event in enumerate(case.log):
-        for post in _posts_for(case, position, event, opinions_in_full, unposted):
+        for post in _posts_for(case, position, event, opinions_in_full, unposted, found):
             overtaken = position < stopped and isinstance(event, e.ModelCalled | e.Fetched)
             found.setdefault(post.key, replace(post, overtaken=overtaken and not post.urgent))
     return list(found.values())
@@ -51,7 +62,12 @@ def _repeats_a_source(case: Case, position: int, fetched: e.Fetched) -> bool:
 
 
 def _posts_for(
-    case: Case, position: int, event: e.Event, in_full: bool, unposted: dict[int, bool]
+    case: Case,
+    position: int,
+    event: e.Event,
+    in_full: bool,
+    unposted: dict[int, bool],
+    posted: Container[str],
 ) -> Iterator[Post]:
     key = f"{event.kind}-{position}"
     soon = Priority.EMERGENCY_REPLY if case.open_alerts else Priority.REPLY
@@ -74,6 +90,14 @@ def _posts_for(
                 yield Post(name, card, Priority.REPLY)
         case e.Read():
             yield Post(key, notices.record(case, event.record))
+        case e.ModelCalled() if event.task == Synopsis.__name__:
+            if "brief" not in posted:
+                yield Post("brief", brief_card(case), Priority.REPLY)
+        case e.ModelCalled() if event.task == Abstract.__name__:
+            if "condensed" not in posted and too_long(case, case.revision):
+                yield Post("condensed", notices.condensed(case))
+        case e.Filed():
+            yield Post(key, notices.filed(case, event), Priority.REPLY)
         case e.ModelCalled() if position not in unposted:
             yield from _call_posts(case, position, event, in_full, unposted)
         case e.Fetched() if not _repeats_a_source(case, position, event):

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from mdt.bot.card import Button, Card, Section, counted, lines, note, sections, split
+from mdt.bot.cards.brief import drug_sections, overview
 from mdt.bot.cards.follow_up import lacks, owner_and_day, result_in_words
 from mdt.bot.cards.reply import advice, disputes, headline, released_card, signers_note, votes
 from mdt.bot.cards.status import progress
@@ -15,13 +16,14 @@ from mdt.case import events as e
 from mdt.case.outputs import Triage
 from mdt.case.state import Case
 from mdt.case.topics import OPENING
+from mdt.chart.brief import brief_of, has_brief
 from mdt.chart.build import chart_of
 from mdt.meetings import events as m
 from mdt.meetings.actions import current_actions, steps_to_do
 from mdt.meetings.agenda import Agenda, Item, Result
 from mdt.meetings.meeting import Meeting
 from mdt.meetings.times import in_words
-from mdt.safety.plans import drug_history
+from mdt.orchestrator.steps.briefing import quoted_drugs
 
 ICONS: dict[Result, str] = {
     "accepted": "✍️",
@@ -404,7 +406,9 @@ def _page(number: int, item: Item, site_rules: Path | None) -> list[Card]:
         sections=sections(
             ("Question", shortened(case.opened.question.raw, 400)),
             ("Deferred last time", shortened(deferred, 300)),
-            *_brief(case, site_rules),
+        )
+        + _brief(case, site_rules)
+        + sections(
             ("Not ready", lacks(item.checklist)),
             ("From the checklist", lines(quoted)),
         ),
@@ -412,20 +416,14 @@ def _page(number: int, item: Item, site_rules: Path | None) -> list[Card]:
     return [facts, _draft(case)]
 
 
-def _brief(case: Case, site_rules: Path | None) -> list[tuple[str, str]]:
-    """The case in a few lines, and the allergies and medicines that the rules find in its chart."""
+def _brief(case: Case, site_rules: Path | None) -> tuple[Section, ...]:
+    """The brief of a case with records. Any other has triage's line, and its chart's drugs."""
+    if case.drugs and has_brief(case) and (brief := brief_of(case)).summary:
+        return overview(case, brief)
     triage = case.output(OPENING, Triage)
     story = triage.summary if triage and triage.summary else case.opened.background.raw
-    medicines, allergies = (
-        "; ".join(dict.fromkeys(" ".join(fact.quote.split()) for fact in facts))
-        for facts in drug_history(chart_of(case), site_rules)
-    )
-    none = "None found in the case."
-    return [
-        ("Brief", shortened(story, 600)),
-        ("Allergies", allergies or none),
-        ("Medicines", medicines or none),
-    ]
+    medicines, allergies = quoted_drugs(chart_of(case), site_rules)
+    return *sections(("Brief", shortened(story, 600))), *drug_sections(allergies, medicines)
 
 
 def _draft(case: Case) -> Card:

@@ -19,6 +19,7 @@ def case_text(case: Case) -> Card:
     options = lines(f"{letter}. {option.raw}" for letter, option in opened.options.items())
     return Card(
         sections=sections(
+            ("Record number", case.patient.number if case.patient else ""),
             ("Background", opened.background.raw),
             ("Question", opened.question.raw),
             ("Options", options),
@@ -119,10 +120,31 @@ def record(case: Case, record: Record) -> Card:
         text = f"⚠️ {record.name} was not read, so the panel has not seen it. {record.unread}"
     elif record.text:
         read = f"📎 {record.name} was read ({len(record.text.raw):,} characters)."
-        text = lines([read, *(f"⚠️ {gap}" for gap in record.gaps)])
-    else:
+        text = read + (
+            " Entries have changed, so it replaces what was read before." if record.replaces else ""
+        )
+    elif record.image:
         text = f"📎 {record.name} goes to the model as an image, which is not de-identified."
+    else:
+        text = f"📎 {record.name} has nothing new."
+    text = lines([text, *(f"⚠️ {gap}" for gap in record.gaps)])
     return Card(sections=(Section("", text),), notice=f"Case {case.id}: a file")
+
+
+def filed(case: Case, filing: e.Filed) -> Card:
+    signed = case.log[filing.signature]
+    assert isinstance(signed, e.Signed)
+    what = f"The record that {signed.by.name} signed"
+    if not filing.problem:
+        text = f"🗄️ {what} is filed in the record system."
+        return Card(sections=sections(("", text)), notice=f"Case {case.id}: filed")
+    again = (Button("File it again", "file", f"{case.id}", "primary"),)
+    return Card(
+        sections=sections(("", f"⚠️ {what} may not have been filed. {filing.problem}")),
+        buttons=again if case.filings[filing.signature] is filing else (),
+        notice=f"Case {case.id}: not filed",
+        mention=signed.by,
+    )
 
 
 def condensed(case: Case) -> Card:

@@ -140,6 +140,8 @@ def _buttons(case: Case) -> tuple[Button, ...]:
             buttons.append(button("Stop", "stop"))
     if case.reply_in_force:
         buttons += button("Record (Word)", "record"), button("Full record", "full-record")
+    if case.patient:
+        buttons.append(button("Refresh", "refresh"))
     if case.config.version > 1 and not open_listing(case):
         buttons.append(button("List for a meeting", "list-case", opens=True))
     return (*buttons, button("What the panel saw", "masked", opens=True))

@@ -6,7 +6,7 @@ from zoneinfo import ZoneInfo
 
 from mdt.case.reply import Reply
 from mdt.case.state import Case
-from mdt.case.values import Finding
+from mdt.case.values import Finding, digest
 from mdt.orchestrator.protocols import protocol_of
 
 EDITED = "✏️ Based on a message that has since been edited or deleted."
@@ -42,3 +42,8 @@ def shortened(text: str, length: int) -> str:
 def when(case: Case, moment: datetime) -> str:
     """A time in the zone of the case's channel."""
     return f"{moment.astimezone(ZoneInfo(case.config.timezone)):%d %b %Y %H:%M %Z}"
+
+
+def ticket(case: Case, *parts: object) -> str:
+    """A value for a form or a private button, which no other case with this number will accept."""
+    return ":".join(map(str, [case.id, *parts])) + f"#{digest(case.opened.at.isoformat())}"

@@ -8,8 +8,8 @@ from zoneinfo import ZoneInfo
 
 from mdt.bot.card import Card, Field, Form, Mistake, Section, sections
 from mdt.bot.cards.follow_up import LAPSED, owner_and_day
-from mdt.bot.cards.wording import shortened
-from mdt.bot.handlers.context import BotContext, Press, Response, ticket
+from mdt.bot.cards.wording import shortened, ticket
+from mdt.bot.handlers.context import BotContext, Press, Response
 from mdt.bot.handlers.deciding import named, opinion, reply_in_force
 from mdt.case import events as e
 from mdt.case.reply import Reply

@@ -6,13 +6,15 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from mdt.bot.card import Card, Form
+from mdt.bot.cards.wording import ticket
 from mdt.bot.digests import Digests
 from mdt.bot.handlers.coordinator import Coordinator
 from mdt.bot.outbox import Outbox
+from mdt.bot.record_system import RecordSystem
 from mdt.case.config import CaseConfig
 from mdt.case.events import Event, Upload
 from mdt.case.state import Case
-from mdt.case.values import Person, Place, Problem, digest
+from mdt.case.values import Person, Place, Problem
 from mdt.kb.memory import Memory
 from mdt.orchestrator.limits import Limits
 from mdt.safety.rules import Rules
@@ -76,6 +78,9 @@ class BotContext:
     terms: Callable[[Place, str], CaseConfig]
     """A new case's terms, from the channel and a protocol such as `workup/budgeted`."""
     meetings: Coordinator
+    record_system: RecordSystem
+    set_aside: dict[str, tuple[Upload, ...]] = field(default_factory=dict)
+    """The files of forms whose patient is yet to be confirmed."""
     alerted: set[str] = field(default_factory=set)
     """The keys of alerts that were posted without the store."""
     _recent: dict[tuple[str, str], deque[float]] = field(default_factory=lambda: defaultdict(deque))
@@ -105,11 +110,6 @@ class BotContext:
             wait = times[0] + seconds - now
             raise Problem(f"You have reached the limit of {limit}. Try again in {wait:.0f} s.")
         times.append(now)
-
-
-def ticket(case: Case, *parts: object) -> str:
-    """A value for a form or a private button, which no other case with this number will accept."""
-    return ":".join(map(str, [case.id, *parts])) + f"#{digest(case.opened.at.isoformat())}"
 
 
 def _own(case: Case, press: Press) -> Case:

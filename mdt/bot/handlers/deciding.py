@@ -6,8 +6,8 @@ from typing import Literal
 
 from mdt.bot.card import Field, Form, Mistake, counted, lines
 from mdt.bot.cards.reply import headline
-from mdt.bot.cards.wording import shortened
-from mdt.bot.handlers.context import BotContext, Press, Response, ticket
+from mdt.bot.cards.wording import shortened, ticket
+from mdt.bot.handlers.context import BotContext, Press, Response
 from mdt.case import events as e
 from mdt.case.reply import RECOMMENDATION, Position, Reply
 from mdt.case.state import Case, Round

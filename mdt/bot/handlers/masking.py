@@ -1,8 +1,8 @@
 """Showing what the panel saw of a case, and correcting how it was masked."""
 
 from mdt.bot.card import Button, Card, Field, Form, Mistake, Section, sections
-from mdt.bot.cards.wording import shortened
-from mdt.bot.handlers.context import BotContext, Press, Response, ticket
+from mdt.bot.cards.wording import shortened, ticket
+from mdt.bot.handlers.context import BotContext, Press, Response
 from mdt.bot.handlers.opening import title_of
 from mdt.bot.handlers.steering import going_on
 from mdt.bulk import run_bulk

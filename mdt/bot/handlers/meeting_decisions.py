@@ -6,9 +6,9 @@ from mdt.bot.card import Card, Field, Form, Mistake, lines
 from mdt.bot.cards.follow_up import lacks
 from mdt.bot.cards.reply import advice, disputes
 from mdt.bot.cards.status import progress
-from mdt.bot.cards.wording import shortened
+from mdt.bot.cards.wording import shortened, ticket
 from mdt.bot.handlers import actions, deciding
-from mdt.bot.handlers.context import BotContext, Press, Response, ticket
+from mdt.bot.handlers.context import BotContext, Press, Response
 from mdt.bot.handlers.meetings import meeting_of, not_over, on_the_list
 from mdt.case import events as e
 from mdt.case.fold import fold

@@ -9,9 +9,9 @@ from zoneinfo import ZoneInfo
 
 from mdt.bot.card import Button, Card, Field, Form, Mistake, Section, counted, lines, sections
 from mdt.bot.cards.meeting import list_card, starts
-from mdt.bot.cards.wording import shortened
+from mdt.bot.cards.wording import shortened, ticket
 from mdt.bot.channel import File
-from mdt.bot.handlers.context import STALE, BotContext, Caller, Press, Response, ticket
+from mdt.bot.handlers.context import STALE, BotContext, Caller, Press, Response
 from mdt.bot.handlers.deciding import named
 from mdt.case import events as e
 from mdt.case.state import Case

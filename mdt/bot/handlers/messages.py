@@ -9,8 +9,9 @@ from functools import cache
 
 from mdt.bot.card import Button, Card, sections
 from mdt.bot.cards.notices import unstored_alert
+from mdt.bot.cards.wording import ticket
 from mdt.bot.channel import Unavailable
-from mdt.bot.handlers.context import BotContext, Caller, Press, Response, ticket
+from mdt.bot.handlers.context import BotContext, Caller, Press, Response
 from mdt.bot.handlers.mentions import ORDERS, Intent, intent, is_small_talk
 from mdt.bot.handlers.opening import MAX_FILES
 from mdt.bot.handlers.steering import going_on, inviting, stopping

@@ -6,7 +6,8 @@ from typing import Literal
 from mdt.bot.card import Field, Form, Mistake
 from mdt.bot.cards import reply_round
 from mdt.bot.cards.outcome import BASES
-from mdt.bot.handlers.context import BotContext, Caller, Press, Response, ticket
+from mdt.bot.cards.wording import ticket
+from mdt.bot.handlers.context import BotContext, Caller, Press, Response
 from mdt.bot.handlers.deciding import named, reply_in_force
 from mdt.case import events as e
 from mdt.case.outcomes import settles

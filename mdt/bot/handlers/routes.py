@@ -63,6 +63,9 @@ ACTIONS: dict[str, Handler] = {
     "unavailable": steering.unavailable,
     "record": steering.record,
     "full-record": partial(steering.record, full=True),
+    "sources": steering.sources,
+    "refresh": steering.refresh,
+    "file": steering.file_again,
     "dismiss": steering.dismiss,
     "same-patient": messages.confirm_patient,
     "masked": masking.show_masked,
@@ -88,7 +91,7 @@ async def command(bot: BotContext, caller: Caller, text: str) -> Response:
     name, rest = [*text.split(maxsplit=1), "", ""][:2]
     name = name.lower() or "help"
     if name in ("new-case", "new"):
-        return await meetings.with_meetings(bot, caller, opening.case_form(rest))
+        return await opening.case_form(bot, caller, rest)
     if name not in COMMANDS:
         raise Problem("That is not a command. Try /mdt new-case or /mdt help.")
     bot.count_action(caller)

@@ -2,8 +2,10 @@
 
 from collections.abc import Sequence
 
+from mdt.bot.cards.brief import sources_page
 from mdt.bot.cards.outputs import detail_card
 from mdt.bot.handlers.context import BotContext, Caller, Press, Response
+from mdt.bot.handlers.opening import MAX_FILES
 from mdt.case import events as e
 from mdt.case.outputs import Opinion
 from mdt.case.panel import LEAD
@@ -53,10 +55,10 @@ async def reconsider(bot: BotContext, press: Press) -> Response:
 
 
 async def retry(bot: BotContext, press: Press) -> Response:
-    """Retries what failed. If that was a lesson, the case is not reopened."""
+    """Retries what failed. If that was a lesson or the brief, the case is not reopened."""
 
     def decide(case: Case) -> list[e.Event]:
-        if case.current_reply:
+        if case.current_reply or not (case.halt or case.unseen):
             return [e.Retried(by=press.caller.person)]
         return going_on(case, press.caller)
 
@@ -80,6 +82,27 @@ async def unavailable(bot: BotContext, press: Press) -> Response:
 async def record(bot: BotContext, press: Press, full: bool = False) -> Response:
     await bot.change(press, lambda _: [e.Requested(by=press.caller.person, full=full)])
     return None
+
+
+async def refresh(bot: BotContext, press: Press) -> Response:
+    def decide(case: Case) -> list[e.Event]:
+        if not case.patient:
+            raise Problem("This case was not opened with a record number.")
+        if len(case.uploads(case.revision)) >= MAX_FILES:
+            raise Problem(f"A case may have {MAX_FILES} files and refreshes. Open a new case.")
+        return [e.RefreshRequested(by=press.caller.person)]
+
+    await bot.change(press, decide)
+    return None
+
+
+async def file_again(bot: BotContext, press: Press) -> Response:
+    await bot.change(press, lambda _: [e.FilingRequested(by=press.caller.person)])
+    return None
+
+
+async def sources(bot: BotContext, press: Press) -> Response:
+    return sources_page(await bot.case(press), press.number(1))
 
 
 async def dismiss(bot: BotContext, press: Press) -> Response:

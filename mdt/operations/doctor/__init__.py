@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator
 from dataclasses import replace
 
 from mdt.case.values import Problem
-from mdt.operations.doctor import models, site, slack, store, teams
+from mdt.operations.doctor import models, record_system, site, slack, store, teams
 from mdt.operations.doctor.check import Check
 from mdt.operations.secrets import concealer
 from mdt.settings import load_settings
@@ -22,6 +22,7 @@ async def examine_site(download: bool) -> list[Check]:
         "store": store.checks(settings),
         "model": models.checks(settings, download),
         "embedder": models.embedder(settings, download),
+        record_system.NAME: record_system.checks(settings),
         "slack": slack.checks(settings),
         "teams": teams.checks(settings),
     }

@@ -18,10 +18,10 @@ from mdt.case.values import Deidentified, Problem, Usage, Value
 from mdt.kb.embedding import MINILM, MINILM_FILES, Embedder, EndpointEmbedder, LocalEmbedder
 from mdt.llm import embedded, faults, hub
 from mdt.llm.call import Call, Completed, R
-from mdt.llm.connection import is_this_machine
 from mdt.llm.faults import SettingNames
 from mdt.llm.models import Models, is_toy, setting_names
 from mdt.llm.providers import OPENAI_URL, host_of
+from mdt.network import is_this_machine
 from mdt.operations.doctor.check import Check
 from mdt.settings import Settings
 from mdt.settings.models import ModelSettings

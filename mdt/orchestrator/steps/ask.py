@@ -5,15 +5,19 @@ from dataclasses import dataclass, field
 
 from mdt import prompts
 from mdt.case import events as e
-from mdt.case.outputs import Abstention, Extract, Facts, Output
+from mdt.case.outputs import Abstention, Abstract, Facts, Output, Readiness, Synopsis
 from mdt.case.state import Case
 from mdt.case.topics import Topic
 from mdt.case.values import Finding, Seat
 from mdt.evidence.citations import without_unretrieved
 from mdt.llm.call import Call
 from mdt.orchestrator import checks
-from mdt.orchestrator.case_block import case_block, latest_results, smaller_budget
+from mdt.orchestrator.case_block import case_block, latest_results
+from mdt.orchestrator.condensing import smaller_budget
 from mdt.orchestrator.services import Next, Services
+
+QUOTING = Abstract | Synopsis | Facts | Readiness
+"""Outputs that quote the case, and so are stored as they are."""
 
 
 @dataclass(frozen=True)
@@ -39,7 +43,7 @@ class Ask:
         lessons = await services.memory.lessons(ids) if ids else ()
         shown = {"seat": self.seat, "prices": services.prices, **self.shown}
         images = []
-        if self.task is not Extract:
+        if self.task not in (Abstract, Synopsis):
             shown["case"] = case_block(
                 case, revision, lessons, await latest_results(case, revision)
             )
@@ -60,7 +64,7 @@ class Ask:
         too_long = isinstance(result, Abstention) and result.cause == "too long"
         if too_long and (room := smaller_budget(case, revision)):
             return [e.Discarded(use=done.use), e.ContextReduced(room=room)]
-        if not isinstance(result, Abstention | Extract | Facts):  # Those two quote the record.
+        if not isinstance(result, Abstention | QUOTING):
             result = without_unretrieved(result, case)
         advice = checks.advice_in(case, result)
         findings: tuple[Finding, ...] = ()

@@ -6,18 +6,19 @@ from datetime import datetime
 
 from mdt.bulk import run_bulk
 from mdt.case import events as e
-from mdt.case.outputs import Extract
-from mdt.case.panel import CLERK
+from mdt.case.outputs import Abstract
 from mdt.case.state import Case
-from mdt.case.values import Problem, Record, RedFlag
+from mdt.case.values import Deidentified, Person, Problem, Record, RedFlag, UserText, now
+from mdt.chart.abstracts import record_parts
 from mdt.chart.build import attached_at, chart_of, file_source
 from mdt.chart.model import Chart
 from mdt.chart.readers import image_url, read_document
-from mdt.orchestrator.case_block import records
+from mdt.ehr.fetch import RECORD_SYSTEM, Fetch, read_fetch
 from mdt.orchestrator.checks import alert
+from mdt.orchestrator.condensing import too_long
 from mdt.orchestrator.intake import Masker
 from mdt.orchestrator.services import Next, Services
-from mdt.orchestrator.steps.ask import Ask, pending
+from mdt.orchestrator.steps.briefing import abstracts
 from mdt.orchestrator.steps.closing import fail
 from mdt.safety.rules import Rules
 
@@ -27,6 +28,8 @@ class ReadFile:
     upload: e.Upload
     placeholders: int
     """How many the case has. If a message adds one meanwhile, the file is masked afresh."""
+    refreshed_by: Person | None = None
+    """Who asked the record system for what is new. If anything is, it becomes their attachment."""
 
     @property
     def key(self) -> Hashable:
@@ -34,51 +37,86 @@ class ReadFile:
 
     async def run(self, services: Services, case: Case) -> Sequence[e.Event]:
         upload = self.upload
+        content: bytes | Fetch
         try:
-            data = await services.files.download(case.opened.place, upload)
-            if services.sees_images and (image := await run_bulk(image_url, upload.name, data)):
-                return [e.Read(ref=upload.ref, record=Record(name=upload.name, image=image))]
-            known = Masker.of(case), chart_of(case), attached_at(case, upload.ref)
-            events, flags = await run_bulk(_read, upload, data, services.rules, *known)
+            if upload.patient:
+                content = await services.record_system.fetch(case)
+            else:
+                content = await services.files.download(case.opened.place, upload)
+                if services.sees_images and (
+                    url := await run_bulk(image_url, upload.name, content)
+                ):
+                    return [e.Read(ref=upload.ref, record=Record(name=upload.name, image=url))]
+            at = attached_at(case, upload.ref)
+            known = (
+                Masker.of(case),
+                chart_of(case),
+                now().astimezone(at.tzinfo) if self.refreshed_by else at,
+            )
+            events, flags = await run_bulk(_read, upload, content, services.rules, *known)
         except Problem as problem:
             return [e.Read(ref=upload.ref, record=Record(name=upload.name, unread=str(problem)))]
-        return [*events, *alert(case, flags)]
+        return [*self._attachment(events[0]), *events, *alert(case, flags)]
+
+    def _attachment(self, read: e.Event) -> list[e.Event]:
+        if not (self.refreshed_by and isinstance(read, e.Read) and read.record.text):
+            return []
+        id, uploads, text = (
+            self.upload.ref,
+            (self.upload,),
+            UserText(raw="", clean=Deidentified("")),
+        )
+        return [
+            e.MessagePosted(
+                by=self.refreshed_by, message=id, text=text, uploads=uploads, role="fact"
+            )
+        ]
 
 
 def _read(
-    upload: e.Upload, data: bytes, rules: Rules, masker: Masker, chart: Chart, at: datetime
+    upload: e.Upload,
+    content: bytes | Fetch,
+    rules: Rules,
+    masker: Masker,
+    chart: Chart,
+    at: datetime,
 ) -> tuple[list[e.Event], list[RedFlag]]:
-    """The events that store a file's text, and the emergencies that it shows in the chart."""
-    document = read_document(upload.name, data)
-    record = Record(
-        name=upload.name,
-        text=masker.write(document.text),
-        label=masker.label(upload.name),
-        entries=document.entries,
-        gaps=document.gaps,
-    )
+    """The events that store a record's text, and the emergencies that it shows in the chart."""
+    record = Record(name=upload.name, label=masker.label(upload.name))
+    if isinstance(content, bytes):
+        document = read_document(upload.name, content)
+    elif content.resources:
+        masker.write(content.banner)  # So that the patient's name is known wherever it comes.
+        document = read_fetch(content)
+        record = record.model_copy(
+            update={"resources": content.fingerprints, "replaces": content.replaces}
+        )
+    else:
+        nothing_new = record.model_copy(update={"gaps": tuple(content.gaps)})
+        return [e.Read(ref=upload.ref, record=nothing_new)], []
+    read = {"text": masker.write(document.text), "entries": document.entries, "gaps": document.gaps}
+    record = record.model_copy(update=read)
     with_it = Chart([*chart.sources, file_source(upload.ref, record, at)], chart.today)
-    read = e.Read(ref=upload.ref, record=record)
-    return [read, *masker.events()], rules.alerts(with_it, {upload.ref})
+    events = [e.Read(ref=upload.ref, record=record), *masker.events()]
+    return events, rules.alerts(with_it, {upload.ref})
 
 
-def unread_files(case: Case, revision: int) -> Next:
-    """Reads one file at a time, so that each finds the placeholders of the one before."""
-    unread = (upload for upload in case.uploads(revision) if upload.ref not in case.records)
-    return [ReadFile(upload, len(case.placeholders)) for upload in unread][:1]
+def reading(case: Case) -> Next:
+    """Reads one record at a time, so that each finds the placeholders of the one before."""
+    due = [ReadFile(u, len(case.placeholders)) for u in case.unread_uploads(case.revision)]
+    for position, asked in case.refreshes.items():
+        upload = e.Upload(name=RECORD_SYSTEM, ref=f"refresh-{position}", patient=case.patient)
+        if upload.ref not in case.records:
+            due.append(ReadFile(upload, len(case.placeholders), asked.by))
+    return due[:1]
 
 
 def preparation(case: Case, revision: int) -> Next:
     """What must happen before a prompt can hold the facts of this revision."""
-    if unread_files(case, revision):
-        return unread_files(case, case.revision)
-    parts = records(case, revision).pending
-    question = case.opened.question.clean
-    asks = [
-        Ask(p.topic, CLERK, Extract, {"question": question, "part": p.text, "size": p.size})
-        for p in parts
-    ]
-    if due := pending(case, asks):
+    if case.unread_uploads(revision):
+        return reading(case)
+    parts = record_parts(case, revision) if too_long(case, revision) else []
+    if due := abstracts(case, parts):
         return due
-    failures = [why for part in parts for why in case.abstentions(part.topic, Extract)]
+    failures = [why for part in parts for why in case.abstentions(part.topic, Abstract)]
     return fail("The records could not be condensed", failures) if failures else []

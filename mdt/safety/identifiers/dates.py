@@ -11,11 +11,13 @@ from mdt.safety.identifiers.numbers import is_amount
 from mdt.safety.identifiers.vocabulary import cues, fold, hints, listed, pattern
 
 _BIRTH = r"(?<!\w){birth_label}(?:[\W_]{0,5}(?:on|in|is|was|am|le|el|il|the|date)\b)*[\W_]{0,6}$"
+_LEADER = re.compile(r"([ ._*=·…-])\1{2,}")
+"""The dots or spaces that carry the eye from a form's label to its value."""
 
 
 def is_birth(found: re.Match[str]) -> bool:
     # A form may put its label on the line above.
-    lead = found.string[max(0, found.start() - 40) : found.start()]
+    lead = _LEADER.sub(r"\1", found.string[max(0, found.start() - 120) : found.start()])[-40:]
     label = pattern(_BIRTH).search(lead) or pattern(" ?{birth_label_after}").match(after(found))
     is_starred = re.search(r"[^\W\d],? \(?\* ?$", lead) and "*" not in after(found)
     return bool(label or (is_starred and "." in found[0]))
@@ -80,6 +82,7 @@ def is_announced(found: re.Match[str]) -> bool:
 
 _YEAR_FIRST = rf"{START}({LONG_YEAR})[-/.年](\d\d?)[-/.月](\d\d?)(?:日|(?=T\d)|{END})"
 _NUMERIC = rf"{START}(\d\d?)([-/.])(\d\d?)\2({LONG_YEAR}|\d\d){END}"
+_COMPACT = rf"{START}({LONG_YEAR})(\d\d)(\d\d)(?:T?\d{{4}}(?:\d\d)?)?{END}"
 _SHORT = rf"{START}(\d\d?)/({LONG_YEAR}|\d\d?){END}"
 _DOTTED = rf"{START}(\d\d?)\.(?: ?(\d\d?)\.(?: ({LONG_YEAR}){END}|(?!\d))|({LONG_YEAR}){END})"
 
@@ -95,6 +98,10 @@ def numeric(text: str, today: date) -> Iterator[Found]:
     for found in pattern(rf"{START}(\d\d?) (\d\d?) ({LONG_YEAR}|\d\d){END}").finditer(text):
         if is_birth(found):
             yield found, either_way(full_year(found[3], found, today), int(found[1]), int(found[2]))
+    for found in pattern(_COMPACT).finditer(text):
+        lead = _LEADER.sub(" ", before(found, 80))
+        if is_birth(found) or pattern(r"\b(?:date|dated|datum|fecha)[ :=]{1,3}$").search(lead):
+            yield found, [Reading(int(found[1]), int(found[2]), int(found[3]))]
     yield from _dotted(text)
     for found in pattern(_SHORT).finditer(text):
         if len(found[2]) == 4:

@@ -90,6 +90,8 @@ def _must_stay(text: str, words: list[Word], n: int, guess: Guess) -> bool:
         return is_result or pattern(_AMOUNT).match(text, word.start) is not None
     if word.text.lower() == word.text.upper():
         return word.text != "&"
+    if guess.continues and word.has("ordinary") and _begins_a_sentence(words, n):
+        return guess.kind == "NAME"
     is_eponym = word.has(*_EPONYMS) and not word.has("given") and not _is_titled(words, n)
     if is_eponym and pattern(_DISEASE).match(text, _end(word)):
         return True
@@ -99,6 +101,12 @@ def _must_stay(text: str, words: list[Word], n: int, guess: Guess) -> bool:
     is_taken = any(" ".join(keys[start:]) in hints()["taking"] for start in (0, 1))
     is_dosed = pattern(r" \d+(?:[.,]\d+)? ?(?:mg|mcg|g|units)\b").match(text, word.end)
     return is_taken or is_dosed is not None or word.has("drugs", "product")
+
+
+def _begins_a_sentence(words: list[Word], n: int) -> bool:
+    """Whether it follows a full stop that ends no initial or title. No name runs across one."""
+    last = words[max(0, n - 1)]
+    return words[n].gap.startswith(". ") and len(last.text) > 2 and not last.has("title")
 
 
 def _is_titled(words: list[Word], n: int) -> bool:

@@ -1,0 +1,81 @@
+"""Writing the brief: a call for each part of the records, then one over all their lines."""
+
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from mdt.case import events as e
+from mdt.case.outputs import Abstract, Synopsis
+from mdt.case.panel import CLERK
+from mdt.case.state import Case
+from mdt.case.values import Quote, digest
+from mdt.chart.abstracts import Line, Part, lines_of, parts, typed_lines
+from mdt.chart.brief import BRIEF, has_brief
+from mdt.chart.model import Chart, Fact
+from mdt.orchestrator import checks
+from mdt.orchestrator.condensing import fitting
+from mdt.orchestrator.services import Next, Services
+from mdt.orchestrator.steps.ask import Ask, pending
+from mdt.safety.plans import drug_history
+
+
+def briefing(case: Case) -> Next:
+    """Reads each record as soon as it is there, and sums up once they all have been read."""
+    if not has_brief(case) or isinstance(case.halt, e.Stopped) or case.status == "failed":
+        return []
+    due, whole = abstracts(case, found := parts(case)), not case.unread_uploads(case.revision)
+    is_listed = case.drugs and case.drugs.length > case.facts_changed_at
+    listing = [ListDrugs(case.facts_changed_at)] if whole and not is_listed else []
+    return [*listing, *(due if due or not whole else _synopsis(case, found))]
+
+
+def abstracts(case: Case, parts: Iterable[Part]) -> Next:
+    """The calls for those of the parts that have not been read."""
+    question = case.opened.question.clean
+    shown = (
+        (p.topic, {"question": question, "label": p.label, "heading": p.heading, "text": p.text})
+        for p in parts
+    )
+    return pending(case, (Ask(topic, CLERK, Abstract, own) for topic, own in shown))
+
+
+def _synopsis(case: Case, parts: Sequence[Part]) -> Next:
+    noted, typed = [line for p in parts for line in lines_of(case, p)[0]], typed_lines(case)
+    topic = BRIEF.part(digest(" ".join(line.id for line in [*noted, *typed])))
+    if case.calls(topic, Synopsis):
+        return []
+    typed = fitting(case, typed, _row, case.context_budget // 2)
+    noted = fitting(case, noted, _row, case.context_budget - sum(len(_row(t)) for t in typed))
+    shown = {"question": case.opened.question.clean, "rows": [*map(_row, [*noted, *typed])]}
+    return [Ask(topic, CLERK, Synopsis, shown, revision=case.revision)]
+
+
+def _row(line: Line) -> str:
+    quote = "" if line.masked_quote == line.text else f' | "{" ".join(line.masked_quote.split())}"'
+    return f"{line.id} | {line.date or 'undated'} | {line.label or 'a record'} | {line.text}{quote}"
+
+
+@dataclass(frozen=True)
+class ListDrugs:
+    """Lists the allergies and medicines that the rules go by. Newer facts make it start afresh."""
+
+    facts_changed_at: int
+
+    @property
+    def key(self) -> Hashable:
+        return self
+
+    async def run(self, services: Services, case: Case) -> Sequence[e.Event]:
+        medicines, allergies = await checks.on_chart(case, quoted_drugs, services.rules.folder)
+        return [e.DrugsListed(length=len(case.log), allergies=allergies, medicines=medicines)]
+
+
+def quoted_drugs(chart: Chart, site_rules: Path | None) -> list[tuple[Quote, ...]]:
+    """The chart's current medicines, then its allergies, each in its source's words."""
+
+    def quoted(fact: Fact) -> Quote:
+        read = " (as the AI read it)" if fact.source.second_reading else ""
+        return Quote(words=" ".join(fact.quote.split()), source=fact.source.name + read)
+
+    found = ({(q := quoted(f)).words: q for f in each} for each in drug_history(chart, site_rules))
+    return [tuple(quotes.values()) for quotes in found]
