@@ -16,7 +16,7 @@ from mdt.case.values import (
     Patient,
     Person,
     Place,
-    Quote,
+    QuotedDrug,
     Record,
     RedFlag,
     Seat,
@@ -342,8 +342,8 @@ class DrugsListed(BaseEvent):
 
     kind: Literal["drugs_listed"] = "drugs_listed"
     length: int
-    allergies: tuple[Quote, ...]
-    medicines: tuple[Quote, ...]
+    allergies: tuple[QuotedDrug, ...]
+    medicines: tuple[QuotedDrug, ...]
 
 
 # What the team does

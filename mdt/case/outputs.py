@@ -80,8 +80,8 @@ class Summary(Value):
     independence: str
     integration: str
     plan: str = ""
-    """Format 0001 had it here. It is now part of the `Decision`."""
     ask: str = ""
+    """Format 0001 had these two here. They are now part of the `Decision`."""
     positions: tuple[tuple[str, ...], ...] = ()
     wordings: tuple[str, ...] = ()
 

@@ -123,6 +123,10 @@ class Quote(Value):
     source: str
 
 
+class QuotedDrug(Quote):
+    name: str
+
+
 class RedFlag(Value):
     """A sign of an emergency, with the words that showed it and the rule's source."""
 

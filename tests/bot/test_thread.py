@@ -148,7 +148,7 @@ async def test_small_talk_votes_and_questions_are_not_unread_replies(slack):
 
 
 async def test_an_answer_to_the_replys_question_offers_reconsider_in_the_thread(slack):
-    slack.model.script["Summary"] = {"ask": "Any chest pain?"}
+    slack.model.script["Decision"] = {"ask": "Any chest pain?"}
     thread = await slack.open_case()
     await thread.say("No")
     await thread.settle()

@@ -145,10 +145,16 @@ async def test_a_site_changes_the_roster(slack):
 
 
 async def test_the_panel_asks_for_a_fact_that_would_change_its_answer(ward):
-    ward.model.script["Summary"] = {"ask": "What is the oxygen saturation?"}
+    doubt = {"answer": "Embolism", "confidence": "low", "missing": "Any leg swelling?"}
+    ward.model.script["Opinion"] = lambda asked: (
+        doubt if (asked.seat, asked.round) == ("Radiology", 1) else {"confidence": "high"}
+    )
+    ward.model.script["Decision"] = {"ask": "What is the oxygen saturation?"}
     thread = await ward.open_case()
 
-    assert "Question for you\nWhat is the oxygen saturation?" in thread.by("Lead physician")[0].text
+    split, agreed = thread.by("Lead physician")
+    assert "Can you tell the panel\nAny leg swelling?" in split.text
+    assert "❓" not in agreed.text
     assert "What is the oxygen saturation?" in thread.reply.text
 
 

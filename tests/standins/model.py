@@ -104,6 +104,9 @@ class ModelStandIn:
         self._pauses[task] = Pause()
         return self._pauses[task]
 
+    def seconds(self, asked):
+        return self.delay
+
     def text(self, asked, name):
         return f"The {name} of {asked.seat or asked.task}."
 
@@ -113,7 +116,7 @@ class ModelStandIn:
         if pause := self._pauses.get(asked.task):
             pause.reached.set()
             await pause.released.wait()
-        await asyncio.sleep(self.delay)
+        await asyncio.sleep(self.seconds(asked))
         scripted = self.script.get(asked.task, self.script.get("*", {}))
         scripted = scripted(asked) if callable(scripted) else scripted
         asked.ended = time.monotonic()
@@ -143,7 +146,7 @@ class ModelStandIn:
                 plan = steps(advise="The plan of Decision.")
                 return {"answer": answer, "recommendation": "", "plan": plan, "ask": ""}
             case "Summary":
-                return {"conflict": "", "ask": ""}
+                return {"conflict": ""}
             case "Facts":
                 return {"emergency": ""}
             case "Experts":

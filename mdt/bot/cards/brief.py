@@ -7,10 +7,12 @@ from mdt.bot.card import Button, Card, Section, counted, lines, sections, split
 from mdt.bot.cards.wording import shortened, ticket
 from mdt.case.panel import CLERK
 from mdt.case.state import Case
-from mdt.case.values import Quote
+from mdt.case.values import Quote, QuotedDrug
 from mdt.chart.brief import Brief, Statement, brief_of, has_brief
 
 MAX_EVENTS = 10
+FEW_WORDS = 60
+"""In characters."""
 PAGE = 12_000
 """Bytes of quotations in one private card, which every platform can show."""
 NONE_FOUND = "None found in the case."
@@ -47,11 +49,16 @@ def overview(case: Case, brief: Brief) -> tuple[Section, ...]:
     return told + (drug_sections(case.drugs.allergies, case.drugs.medicines) if case.drugs else ())
 
 
-def drug_sections(allergies: Sequence[Quote], medicines: Sequence[Quote]) -> tuple[Section, ...]:
-    return sections(
-        ("Allergies", "; ".join(quote.words for quote in allergies) or NONE_FOUND),
-        ("Medicines", "; ".join(quote.words for quote in medicines) or NONE_FOUND),
-    )
+def drug_sections(
+    allergies: Sequence[QuotedDrug], medicines: Sequence[QuotedDrug]
+) -> tuple[Section, ...]:
+    """Each drug in the record's own words if they are few, or else by its name."""
+
+    def listed(drugs: Sequence[QuotedDrug]) -> str:
+        shown = (drug.words if len(drug.words) <= FEW_WORDS else drug.name for drug in drugs)
+        return "; ".join(dict.fromkeys(shown)) or NONE_FOUND
+
+    return sections(("Allergies", listed(allergies)), ("Medicines", listed(medicines)))
 
 
 def quoted_brief(case: Case) -> Card:
@@ -61,8 +68,8 @@ def quoted_brief(case: Case) -> Card:
     body = sections(
         ("⚠️ The records disagree", _quoted(brief.disagreements)),
         ("Summary", _quoted(brief.summary)),
-        ("Allergies", lines(map(_cited, allergies))),
-        ("Medicines", lines(map(_cited, medicines))),
+        ("Allergies", lines(dict.fromkeys(map(_cited, allergies)))),
+        ("Medicines", lines(dict.fromkeys(map(_cited, medicines)))),
         ("Timeline", _quoted(brief.timeline)),
         ("Undated", _quoted(brief.undated)),
     )

@@ -110,6 +110,7 @@ def _said(
                 buttons=(Button("More", "more", f"{case.id}:{position}", opens=True),),
             )
         case o.Summary() as summary:
+            wanted = _wanted(case, round)
             heads = sections(
                 ("Tally", _tally(case, round)),
                 ("Also changed or added", _unposted_changes(case, round, unposted)),
@@ -118,8 +119,9 @@ def _said(
                 ("Independence", summary.independence or "None."),
                 ("Integration", summary.integration),
                 ("❓ Question for you", summary.ask),
+                ("❓ Can you tell the panel", wanted),
             )
-            asked = case.opened.by if summary.ask else None
+            asked = case.opened.by if summary.ask or wanted else None
             return Card(byline="summary", sections=heads, buttons=vote, mention=asked)
         case o.Check(contradicted="yes") as check:
             return Card("A past lesson disagrees with the panel", sections(("", check.reasons)))
@@ -146,6 +148,18 @@ def _said(
             body = sections(("", steward.reasons), ("Vetoes", vetoes), ("Cheaper", swaps))
             return Card(sections=body)
     return None
+
+
+def _wanted(case: Case, round: Round) -> str:
+    """What the least sure seat of a split panel would like to know. A reply asks its own."""
+    held = [position for position in protocol_of(case).on_offer(case, round) if position.holders]
+    if case.config.version == 1 or len(held) < 2:
+        return ""
+    asking = (each for each in case.outputs(round.topic, o.Opinion).values() if each.missing)
+    least_sure = min(
+        asking, key=lambda each: ("low", "moderate", "high").index(each.confidence), default=None
+    )
+    return least_sure.missing if least_sure else ""
 
 
 def _tally(case: Case, round: Round) -> str:

@@ -204,7 +204,7 @@ def _summarise(case: Case) -> Next:
         return []
     topic, options = case.round.topic, case.opened.options
     seats = [seat.id for seat in panel(case, case.round) if seat.id in case.outputs(topic, Opinion)]
-    omit = omitted(positions=options, wordings=options, plan=True)
+    omit = omitted(positions=options, wordings=options, plan=True, ask=True)
     return pending(
         case, [Ask(topic, LEAD, Summary, _for_the_lead(case), {"positions": seats}, omit)]
     )
@@ -214,7 +214,7 @@ def _decide(case: Case, votes: Tally) -> Next:
     split = case.opened.options and votes.consensus != "agreed"
     if "lead" in case.config.without or case.unseen or (split and rounds_left(case)):
         return []
-    omit = omitted(answer=True, ask=True, recommendation=case.opened.options)
+    omit = omitted(answer=True, recommendation=case.opened.options)
     return pending(case, [Ask(case.round.topic, LEAD, Decision, _for_the_lead(case), omit=omit)])
 
 
@@ -247,7 +247,7 @@ def _draft(case: Case, votes: Tally) -> Draft:
         plan=decision.plan,
         answers=decision.answers,
         disputed=summary.conflict if summary else "",
-        missing=summary.ask if summary else decision.ask,
+        missing=decision.ask,
         others=tuple(held[1:] if votes.answer else held),
     )
 

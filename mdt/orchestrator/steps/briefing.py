@@ -8,7 +8,7 @@ from mdt.case import events as e
 from mdt.case.outputs import Abstract, Synopsis
 from mdt.case.panel import CLERK
 from mdt.case.state import Case
-from mdt.case.values import Quote, digest
+from mdt.case.values import QuotedDrug, digest
 from mdt.chart.abstracts import Line, Part, lines_of, parts, typed_lines
 from mdt.chart.brief import BRIEF, has_brief
 from mdt.chart.model import Chart, Fact
@@ -70,12 +70,11 @@ class ListDrugs:
         return [e.DrugsListed(length=len(case.log), allergies=allergies, medicines=medicines)]
 
 
-def quoted_drugs(chart: Chart, site_rules: Path | None) -> list[tuple[Quote, ...]]:
+def quoted_drugs(chart: Chart, site_rules: Path | None) -> list[tuple[QuotedDrug, ...]]:
     """The chart's current medicines, then its allergies, each in its source's words."""
 
-    def quoted(fact: Fact) -> Quote:
-        read = " (as the AI read it)" if fact.source.second_reading else ""
-        return Quote(words=" ".join(fact.quote.split()), source=fact.source.name + read)
+    def quoted(fact: Fact) -> QuotedDrug:
+        source = fact.source.name + (", as the AI read it" if fact.source.second_reading else "")
+        return QuotedDrug(name=fact.code, words=" ".join(fact.quote.split()), source=source)
 
-    found = ({(q := quoted(f)).words: q for f in each} for each in drug_history(chart, site_rules))
-    return [tuple(quotes.values()) for quotes in found]
+    return [tuple(map(quoted, facts)) for facts in drug_history(chart, site_rules)]
