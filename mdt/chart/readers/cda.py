@@ -111,6 +111,8 @@ class _Document:
     def write_section(self, section: Element) -> None:
         self.section = _value(section, "code", "code")
         title = joined(section.findtext("{*}title")) or self._words(section, "code") or "Section"
+        if self.section in _ALLERGY and "allerg" not in title.lower():
+            title = "Allergies"  # Under another title, the chart would take them for medicines.
         self.out.write(f"\n{title.rstrip(':')}:")
         statements = [s for entry in _all(section, "entry") for s in entry if tag(s) in _STATEMENTS]
         items = [item for statement in statements for item in self._items(statement)]

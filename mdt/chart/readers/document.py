@@ -15,7 +15,7 @@ MAX_GAPS = 12
 """The thread shows this many, and counts the rest. The text has a mark for every one."""
 # Half of a surrogate pair, which JSON and PDF can both hold, could not be stored or sent.
 _SURROGATE = re.compile(r"[\ud800-\udfff]")
-_INVISIBLE = re.compile(r"[\0\u00ad\u200b\ufeff]")
+_INVISIBLE = re.compile(r"[\0\u00ad\u200b\ufeff]|\x1b\[[\d;]{0,20}m")  # And a terminal's colours.
 
 
 @dataclass(frozen=True)

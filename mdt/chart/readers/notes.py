@@ -12,6 +12,7 @@ from mdt.chart.readers.fhir import read_fhir
 from mdt.chart.readers.tables import write_table
 
 _VALUE_START = re.compile(r"[^\s\ufeff]")
+_DATE_KEY = re.compile(r"(?i)(?:note|chart)?[_ ]?date(?:[_ ]?time)?|timestamp")
 _CELL_LENGTH = 120
 """A longer value is a note, and the items that hold one are not a table."""
 
@@ -53,8 +54,10 @@ def _write(value: object, label: str, out: Writer) -> None:
     if _is_resource(value):
         return
     if isinstance(value, dict):
-        for key in filter(_is_shown, value):
-            _write(value[key], " ".join(f"{label} {key}".replace("_", " ").split())[-200:], out)
+        # The chart dates what follows a date, and JSON's keys come in any order.
+        for key in sorted(filter(_is_shown, value), key=lambda key: not _DATE_KEY.fullmatch(key)):
+            name = "date" if _DATE_KEY.fullmatch(key) and "date" not in value else key
+            _write(value[key], " ".join(f"{label} {name}".replace("_", " ").split())[-200:], out)
     elif isinstance(value, list) and _is_table(value):
         keys = list(filter(_is_shown, dict.fromkeys(key for row in value for key in row)))
         out.spend(limits.CELLS, len(keys) * len(value))

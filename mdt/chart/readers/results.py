@@ -38,15 +38,15 @@ _HEADINGS = {
 }
 _HEADING = re.compile("|".join(f"(?P<{role}>{words})" for role, words in _HEADINGS.items()))
 _STRUCK = re.compile(r"\[struck out: [^\[\]]*\]")
-_PLAIN = r"(?:\d{1,9}(?:[.,]\d{1,20})?|\.\d{1,9})(?:[eE][+-]\d\d)?"
+_PLAIN = r"(?:\d{1,9}(?:[.,]\d{1,20})?|\.\d{1,9})"
 _GROUPED = r"[1-9]\d{0,2}(?:[,. '’]\d{3}){1,3}(?:[.,]\d{1,9})?"
-_NUMBER = rf"[-−]?(?:{_GROUPED}|{_PLAIN})"
+_NUMBER = rf"[-−]?(?:{_GROUPED}|{_PLAIN})(?:[eE][+-]\d\d?)?"
 _TWO_WAYS = re.compile(r"[-−]?[1-9]\d{0,2}([.,])\d{3}")
 _FULL_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
 _FLAG = r"(?:[*!+↑↓-]{1,3}|\(?(?:HH?|LL?|[ANC]|(?i:high|low|critical|normal))\)?)"
 _UNIT = r"(?:[x×*] ?)?10[\^*eE]?[\d³⁶⁹¹²]+/\w+|%|°? ?[CF]|/\w+|[a-zA-Zµμ\[][^\s]{0,20}"
 _RESULT = re.compile(
-    rf"(?:{_FLAG} |[*!])?(?:[<>≤≥]=? ?)?(?P<number>{_NUMBER})(?:\^\d)?"
+    rf"(?:{_FLAG} |[*!])?(?:[<>≤≥~≈]=? ?|(?i:about|approx\.?) )?(?P<number>{_NUMBER})(?:\^\d)?"
     r"(?: ?/ ?(?P<second>\d{2,3}))?"
     rf"(?: ?{_FLAG})?(?: ?(?P<unit>{_UNIT}))??(?: {_FLAG})?"
 )
@@ -64,6 +64,10 @@ _NOT_BLOOD = re.compile(
     r"|sputum|dialysate|drain|tissue)\b"
 )
 _NO_ALLERGY = re.compile(r"(?i)\b(?:no|none|nil|not|nk[df]?a|denie[sd]|tolerat\w+)\b|\[struck out")
+_SUMMARY = re.compile(
+    r"(?i)(?:grand |sub-?)?(?:totals?|sum|mean|average|median|m(?:in|ax)(?:imum)?):?"
+)
+_EMPHASIS = re.compile(r"\*|</?[a-z]+>|&nbsp;")
 _WORD = re.compile(r"[^\W\d]{3}")
 _YES = re.compile(r"(?i)true|yes|y")
 
@@ -241,6 +245,10 @@ def _results(header: _Header, row: Row, section: str, conventions: _Conventions)
     time = joined(cells.get("date"), cells.get("time"), by=" ")
     when = conventions.iso(time) or conventions.iso(cells.get("date", ""))
     name, unit = cells.get("name", ""), cells.get("unit", "")
+    if "name" not in cells and _SUMMARY.fullmatch(cells.get("date", "")):
+        # Without an entry, the chart would read these figures as today's results.
+        yield Found(Coded("observation", cells["date"]), 0, len(row) - 1)
+        return
     if header.dates:
         values = [(c, name, unit, conventions.iso(header.cells[c])) for c in header.dates]
     elif "name" in cells and "value" in cells:
@@ -283,6 +291,7 @@ def _measured(
     if (value := conventions.number(found["number"])) is None:
         return []
     unit = found["unit"] or unit or _in_brackets(name)
+    name = _EMPHASIS.sub("", name).strip()
     if not is_blood(f"{specimen} {name}"):
         return [Coded("observation", name)]
     if not found["second"]:

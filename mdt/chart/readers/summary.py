@@ -99,6 +99,8 @@ def write_item(out: Writer, item: Item, indent: str = "") -> None:
     if item.gap:
         out.unread(item.gap)
     for coded in item.coded:
+        if coded.when and not _day(coded.when):
+            out.gap("A date that is not written as the standard has it was not read.")
         if coded.kind != "observation" and _BARE_CODE.fullmatch(coded.name):
             out.gap(f"The {coded.kind} with {coded.name} has no name, so no rule can check it.")
     for note in filter(None, item.notes):
@@ -177,7 +179,7 @@ def shown_time(time: str) -> str:
 
 def is_over(end: str) -> bool:
     """Whether a day, month or year has wholly passed."""
-    return bool(end) and end[:10] < now().date().isoformat()[: len(end)]
+    return bool(_day(end)) and end[:10] < now().date().isoformat()[: len(end)]
 
 
 def is_recent(given: str) -> bool:

@@ -236,3 +236,11 @@ def test_the_bare_code_for_no_known_allergy_is_no_allergy():
     code = {"coding": [{"system": "http://snomed.info/sct", "code": "716186003"}]}
     [entry] = read_document("a", bundle(resource("AllergyIntolerance", code=code))).entries
     assert entry.assertion == "absent"
+
+
+def test_a_date_in_a_local_form_ends_no_course_and_is_named():
+    period = {"start": "01/01/2026", "end": "01/01/2999"}
+    taken = order("Warfarin", "active", "MedicationStatement", effectivePeriod=period)
+    found = read_document("a", bundle(taken))
+    assert [entry.assertion for entry in found.entries] == ["present"]
+    assert found.gaps == ("A date that is not written as the standard has it was not read.",)

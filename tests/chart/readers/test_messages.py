@@ -175,3 +175,9 @@ def test_a_cda_document_that_wraps_a_file_is_read():
 def test_a_message_that_would_mislead_or_is_past_a_limit_is_refused(data, reason):
     with pytest.raises(Problem, match=reason):
         read_record("a", data)
+
+
+def test_a_cda_section_of_allergies_is_known_by_its_code():
+    data = cda('<code code="48765-2"/><title>Alertas</title><text>Penicillin</text>')
+    medicines, allergies = drug_history(chart_of("a", data))
+    assert (medicines, [fact.code for fact in allergies]) == ([], ["penicillin"])

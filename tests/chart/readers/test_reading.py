@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from mdt.case.values import Problem
 from mdt.chart.readers import MAX_BYTES, essentials, read_document, read_record
-from tests.chart.readers.files import pdf, text_at
+from tests.chart.readers.files import latest, pdf, text_at
 
 NOTE = "Müller’s note\nCreatinine 88 µmol/L, 38,5 °C"
 
@@ -109,3 +109,10 @@ def test_the_tumour_board_essentials_are_short(samples):
     kept = "\n".join(essentials(read_record("notes.jsonl", notes)))
     assert all(fact in kept for fact in ("No known allergies", "Levothyroxine", "Keytruda"))
     assert len(kept) < 2500
+
+
+@pytest.mark.parametrize("key", ["date", "timestamp", "noteDate"])
+def test_a_notes_date_is_its_own_even_after_its_text(key):
+    notes = [{"text": "K 4.2", key: "2026-10-25"}, {"text": "K 7.1", key: "2026-11-02"}]
+    for order in (notes, notes[::-1]):
+        assert latest("a.json", json.dumps(order).encode(), "potassium") == [7.1]

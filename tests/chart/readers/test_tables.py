@@ -149,3 +149,29 @@ def test_the_rest_of_a_table_shows_what_a_mark_before_three_digits_means(other, 
 def test_a_time_with_an_impossible_offset_loses_no_result():
     table = b"Test,Result,Date\nPotassium,7.1,2026-11-02T09:00+99:99"
     assert latest("a.csv", table, "potassium") == [7.1]
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        "Potassium,7.100E+00",
+        "Potassium,about 7.1",
+        "**Potassium**,7.1",
+        "<b>Potassium</b>&nbsp;,7.1",
+        "\x1b[31mPotassium\x1b[0m,7.1",
+    ],
+)
+def test_a_result_that_is_dressed_up_is_still_the_latest(row):
+    table = f"Date,Test,Result\n2026-10-25,Potassium,4.2\n2026-11-02,{row}"
+    assert latest("a.csv", table.encode(), "potassium") == [7.1]
+
+
+def test_an_exponent_is_no_unit():
+    table = "Test,Result,Unit\nCreatinine,1.240E+03,µmol/L"
+    assert latest("a.csv", table.encode(), "creatinine") == [1240]
+
+
+@pytest.mark.parametrize("label", ["Total", "Average", "Max"])
+def test_a_row_that_sums_up_the_others_is_no_result(label):
+    table = f"Date,Potassium,Sodium\n2026-10-25,4.9,135\n2026-11-02,4.2,131\n{label},9.1,"
+    assert latest("a.csv", table.encode(), "potassium") == [4.2]
