@@ -17,7 +17,9 @@ from tests.standins.teams_chat import TeamsChat
 from tests.ward import Ward
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
-settings.register_profile("long", settings.get_profile("seeded"), max_examples=3000)
+settings.register_profile(
+    "long", settings.get_profile("seeded"), max_examples=3000, derandomize=False
+)
 settings.load_profile("seeded")
 
 CHATS = {"slack": SlackChat, "teams": TeamsChat}

@@ -1,7 +1,6 @@
 """Reads a CDA document, such as a C-CDA: each section's narrative, and then its coded entries."""
 
 import re
-from base64 import b64decode
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
@@ -10,13 +9,15 @@ from itertools import islice
 
 from mdt.case.values import Assertion
 from mdt.chart.readers import limits
-from mdt.chart.readers.document import Coded, Writer, joined, labelled
+from mdt.chart.readers.document import Coded, Writer, from_base64, joined, labelled
 from mdt.chart.readers.flow import Embedded, write_embedded, write_flow
 from mdt.chart.readers.markup import Element, html_pieces, tag
 from mdt.chart.readers.results import is_blood
 from mdt.chart.readers.summary import (
+    SEXES,
     Heading,
     Item,
+    between,
     code_words,
     is_over,
     is_recent,
@@ -50,10 +51,10 @@ def read_cda(root: Element, out: Writer) -> None:
     if written := iso_time(_value(root, "effectiveTime")):
         out.write(f"Date: {written[:10]}")
     for patient in _all(root, "recordTarget/patientRole/patient"):
-        sex = {"M": "male", "F": "female"}.get(_value(patient, "administrativeGenderCode", "code"))
+        sex = SEXES.get(_value(patient, "administrativeGenderCode", "code"), "")
         born, died = (iso_time(_value(patient, name)) for name in ("birthTime", "deceasedTime"))
         is_dead = _value(patient, "deceasedInd") == "true"
-        write_summary(out, [patient_item(born, sex or "", died, is_dead)])
+        write_summary(out, [patient_item(born, sex, died, is_dead)])
     for body in _all(root, "component/nonXMLBody/text"):
         write_embedded(out, _attachment(body))
     for section in root.iter("{*}section"):
@@ -86,7 +87,7 @@ def _times(statement: Element) -> tuple[str, str]:
 
 def _attachment(content: Element) -> Embedded:
     text = "".join(content.itertext()).strip()
-    data = b64decode(text + "==") if content.get("representation") == "B64" else text.encode()
+    data = from_base64(text) if content.get("representation") == "B64" else text.encode()
     return Embedded("An attached document", data)
 
 
@@ -96,9 +97,7 @@ def _quantity(element: Element) -> str:
         return joined(element.get("value"), "" if unit == "1" else unit, by=" ")
     low, high = (joined(*map(_quantity, _all(element, end))) for end in ("low", "high"))
     ratio = [_quantity(part) for end in ("numerator", "denominator") for part in _all(element, end)]
-    if low and high:
-        return f"{low} to {high}"
-    return labelled("at least", low) or labelled("up to", high) or joined(*ratio, by=" / ")
+    return between(low, high) or joined(*ratio, by=" / ")
 
 
 class _Document:
@@ -183,7 +182,7 @@ class _Document:
             item.members = [member for each in inner for member in self._items(each, when=when)]
             if not is_blood(specimen):
                 for result in (item, *item.members):
-                    result.coded = [replace(coded, value=None) for coded in result.coded]
+                    result.drop_values()
             item.text = joined(item.text, labelled("specimen", specimen))
             yield from [item] if item.text or item.bodies else item.members
 

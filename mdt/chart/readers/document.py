@@ -1,6 +1,7 @@
 """What a reader gives, and the writer with which every reader builds it."""
 
 import re
+from base64 import b64decode
 from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
@@ -165,6 +166,14 @@ def decode(data: bytes, declared: str | None = None) -> str:
     # A fixed order, since guessing by statistics misreads a lone µ or °.
     encodings = [*filter(None, [declared]), "utf-8", "windows-1252"]
     return (UnicodeDammit(data, user_encodings=encodings).unicode_markup or "") if data else ""
+
+
+def from_base64(text: str) -> bytes:
+    """The bytes, whether or not the text is padded. If it is damaged there are none."""
+    try:
+        return b64decode(text + "==")
+    except ValueError:
+        return b""
 
 
 def joined(*parts: object, by: str = ", ") -> str:

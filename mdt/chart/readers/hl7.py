@@ -4,7 +4,6 @@ Fields are numbered as in the standard, so `segment.text(5)` of an OBX is OBX-5.
 """
 
 import re
-from base64 import b64decode
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
@@ -13,11 +12,20 @@ from functools import partial
 
 from mdt.case.values import Assertion, Problem
 from mdt.chart.readers import limits
-from mdt.chart.readers.document import Coded, Writer, decode, joined, labelled, word_set
+from mdt.chart.readers.document import (
+    Coded,
+    Writer,
+    decode,
+    from_base64,
+    joined,
+    labelled,
+    word_set,
+)
 from mdt.chart.readers.flow import Embedded, write_embedded
 from mdt.chart.readers.results import is_blood, number
 from mdt.chart.readers.summary import (
     MEDICINE_HEADINGS,
+    SEXES,
     Heading,
     Item,
     code_words,
@@ -168,7 +176,7 @@ class _Reader:
         for report in reports:
             if not is_blood(report.text):  # Only now is its specimen known.
                 for result in report.members:
-                    result.coded = [replace(coded, value=None) for coded in result.coded]
+                    result.drop_values()
         return self.others + [
             item for report in reports for item in ([report] if report.text else report.members)
         ]
@@ -179,7 +187,7 @@ class _Reader:
                 self.sent, self.report, self.last = segment.time(7), None, None
                 self.order, self.order_id = _NO_ORDER, ""
             case "PID":
-                sex = {"M": "male", "F": "female"}.get(segment.part(8), "")
+                sex = SEXES.get(segment.part(8), "")
                 is_dead = segment.part(30) == "Y"
                 self._keep(patient_item(segment.time(7), sex, segment.time(29), is_dead))
             case "ORC":
@@ -345,7 +353,7 @@ def _attachment(segment: _Segment) -> Embedded:
         encoding, content = segment.part(5, 4).lower(), segment.part(5, 5)
         with suppress(ValueError):
             if encoding == "base64":
-                data = b64decode(content + "==")
+                data = from_base64(content)
             else:
                 data = bytes.fromhex(content) if encoding == "hex" else content.encode()
     return Embedded("An attached report", data)

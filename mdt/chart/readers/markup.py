@@ -1,8 +1,6 @@
 """Parses XML safely, and reads HTML as a browser would show it. Nothing is fetched."""
 
 import re
-from base64 import b64decode
-from contextlib import suppress
 from typing import Any, NamedTuple
 
 from lxml import etree
@@ -10,7 +8,7 @@ from lxml import etree
 from mdt.case.values import Problem
 from mdt.chart.readers import limits
 from mdt.chart.readers.css import Style, StyleSheets
-from mdt.chart.readers.document import Writer, word_set
+from mdt.chart.readers.document import Writer, from_base64, word_set
 from mdt.chart.readers.flow import (
     BREAK,
     PICTURE,
@@ -229,10 +227,7 @@ def _picture(image: Element) -> list[Piece]:
     is_spacer = {image.get("width"), image.get("height")} & {"0", "1"}
     if is_spacer or source.startswith("cid:"):  # A mail's own picture is one of its attachments.
         return []
-    data = b""
-    if source.startswith("data:"):
-        with suppress(ValueError):
-            data = b64decode(source.partition(";base64,")[2])
+    data = from_base64(source.partition(";base64,")[2])
     label = " ".join(image.get("alt", "").split())
     picture = Embedded(PICTURE, data)
     return [Run(f"[picture: {label}]"), picture] if label else [picture]

@@ -11,10 +11,10 @@ from functools import cache
 from importlib.resources import files
 
 from mdt.case.values import Assertion, Problem, now
-from mdt.chart.readers.document import Coded, Writer, joined
+from mdt.chart.readers.document import Coded, Writer, joined, labelled
 from mdt.chart.readers.results import is_blood, number
 
-SEVERAL_PATIENTS = "It holds more than one patient. Export this patient's record alone."
+SEXES = {"M": "male", "F": "female"}
 _DOSE_DAYS = 30
 _SYSTEMS = {
     "RxNorm": r"rxnorm|^rxn|\.6\.88$",
@@ -71,6 +71,10 @@ class Item:
     """Each writes a narrative or an attached file."""
     gap: str = ""
 
+    def drop_values(self) -> None:
+        """Keeps its results from the rules, as for one that is cancelled or is not in blood."""
+        self.coded = [replace(coded, value=None) for coded in self.coded]
+
 
 def write_summary(out: Writer, items: Iterable[Item]) -> None:
     sections: dict[Heading, list[Item]] = defaultdict(list)
@@ -117,7 +121,7 @@ def patient_item(born: str, sex: str, died: str = "", is_dead: bool = False) -> 
     today = _day(died) or now().date()
     age = _age(birthday, today, exact=len(born) >= 10) if (birthday := _day(born)) else ""
     coded = [Coded("demographic", "birth date", when=born[:10])] if age else []
-    if sex in ("male", "female"):
+    if sex in SEXES.values():
         coded.append(Coded("demographic", sex))
     text = joined(age, sex, "deceased" if died or is_dead else "")
     item = Item(Heading.PATIENT, text or "No age or sex is given", coded)
@@ -129,7 +133,7 @@ def patient_item(born: str, sex: str, died: str = "", is_dead: bool = False) -> 
 
 def refuse_several_patients(patients: Iterable[str]) -> None:
     if len(set(filter(None, patients))) > 1:
-        raise Problem(SEVERAL_PATIENTS)
+        raise Problem("It holds more than one patient. Export this patient's record alone.")
 
 
 def measurement(name: str, loinc: str, value: str, unit: str, when: str, specimen: str) -> Coded:
@@ -137,6 +141,13 @@ def measurement(name: str, loinc: str, value: str, unit: str, when: str, specime
     amount = number(value.lstrip("<>=≤≥ ")) if is_blood(f"{specimen} {name}") else None
     coded = Coded("observation", name, loinc=loinc, when=when)
     return coded if amount is None else replace(coded, value=amount, unit=unit)
+
+
+def between(low: str, high: str) -> str:
+    """A range in words. Either end may be missing."""
+    if low and high:
+        return f"{low} to {high}"
+    return labelled("at least", low) or labelled("up to", high)
 
 
 def system_name(system: str) -> str:

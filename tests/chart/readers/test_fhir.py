@@ -2,7 +2,7 @@ import json
 from base64 import b64encode
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from mdt.case.values import Problem
@@ -221,7 +221,6 @@ VALUES = st.recursive(
 )
 
 
-@settings(derandomize=True, max_examples=300, deadline=None, database=None)
 @given(st.sampled_from(KINDS), st.dictionaries(KEYS, VALUES, max_size=4))
 def test_one_odd_resource_does_not_lose_the_rest(kind, fields):
     assert "Latex" in read(resource("AllergyIntolerance", "Latex"), resource(kind, **fields))

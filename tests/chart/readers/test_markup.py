@@ -4,7 +4,7 @@ import socket
 from email.message import EmailMessage
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from mdt.case.values import Problem
@@ -152,7 +152,6 @@ RTF = r"\par \cell \row \trowd \intbl \pard \strike \u-3 \uc9 \'b5 \* \pict \fld
 HTML = "<table> <tr> <td> <td/colspan=2> <td/rowspan=3> </table> <s> <sup> <li> <img> <select> </p>"
 
 
-@settings(derandomize=True, max_examples=200, deadline=None, database=None)
 @given(st.data(), st.sampled_from([(r"{\rtf1 Kept ", RTF, "}"), ("<p>Kept ", HTML, "")]))
 def test_any_arrangement_of_markup_is_read(data, language):
     start, tags, end = language

@@ -181,3 +181,9 @@ def test_a_cda_section_of_allergies_is_known_by_its_code():
     data = cda('<code code="48765-2"/><title>Alertas</title><text>Penicillin</text>')
     medicines, allergies = drug_history(chart_of("a", data))
     assert (medicines, [fact.code for fact in allergies]) == ([], ["penicillin"])
+
+
+def test_a_damaged_attachment_loses_no_more_of_a_cda_document():
+    media = '<observationMedia><value representation="B64">A</value></observationMedia>'
+    found = read_document("a", cda(f"<text>Latex</text><entry>{media}</entry>"))
+    assert "Latex" in found.text and found.gaps == ("An attached document was not read.",)

@@ -5,17 +5,22 @@ into words by its shape, so that one which is new, old or local is passed on too
 """
 
 import re
-from base64 import b64decode
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import suppress
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from mdt.case.values import Assertion, Problem
 from mdt.chart.readers import limits
-from mdt.chart.readers.document import Coded, Writer, decode, joined, labelled, word_set
+from mdt.chart.readers.document import (
+    Coded,
+    Writer,
+    decode,
+    from_base64,
+    joined,
+    labelled,
+    word_set,
+)
 from mdt.chart.readers.fhir import values as v
 from mdt.chart.readers.fhir.bundle import Bundle
 from mdt.chart.readers.fhir.values import Json, codes, each, first, text
@@ -230,7 +235,7 @@ class _Reader:
         shown = joined(shown, fields.take("bodySite"), labelled("specimen", specimen))
         item = Item(Heading.RESULTS, shown, [c for c in coded if c], when, fields.notes())
         if "cancelled" in state:
-            item.coded = [replace(coded, value=None) for coded in item.coded]
+            item.drop_values()
         item.notes.insert(0, labelled("Conclusion:", conclusion))
         missing = []
         for link in each(resource, *_MEMBERS):
@@ -296,9 +301,8 @@ class _Reader:
         source = (
             file if "data" in file or "resourceType" in file else self.bundle.follow(resource, file)
         )
-        kind, data = text(file, "contentType") or text(source, "contentType"), b""
-        with suppress(ValueError):
-            data = b64decode(text(source, "data", "content") + "==")
+        kind = text(file, "contentType") or text(source, "contentType")
+        data = from_base64(text(source, "data", "content"))
         if charset := re.search(r"charset=\W?([\w-]+)", kind):
             data = decode(data, charset[1]).encode(errors="replace")
         name = {"text/html": "a.html", "text/csv": "a.csv"}.get(kind.partition(";")[0], "")

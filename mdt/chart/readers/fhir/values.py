@@ -9,7 +9,7 @@ from decimal import Decimal
 from typing import Any
 
 from mdt.chart.readers.document import joined, labelled
-from mdt.chart.readers.summary import code_words, shown_time, system_name
+from mdt.chart.readers.summary import between, code_words, shown_time, system_name
 
 Json = dict[str, Any]
 
@@ -94,9 +94,7 @@ def quantity(value: Json) -> str:
 
 def span(value: Json) -> str:
     low, high = (quantity(first(value, end) or {}) for end in ("low", "high"))
-    if low and high:
-        return f"{low} to {high}"
-    return labelled("at least", low) or labelled("up to", high) or joined(text(value, "text"))
+    return between(low, high) or joined(text(value, "text"))
 
 
 def period(value: Json) -> str:
