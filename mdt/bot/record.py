@@ -100,7 +100,8 @@ def word_file(title: str, pages: Iterable[Sequence[Card]]) -> bytes:
     from docx.shared import Cm, Pt
 
     def text(words: str) -> str:
-        return NOT_XML.sub(" ", words)
+        # Printed, or in a font without emoji, a sign alone would be lost.
+        return NOT_XML.sub(" ", words).replace("\n⚠️", "\nCaution:").replace("\n⛔", "\nHold:")
 
     document = Document()
     document.core_properties.author = "mdt-assistant"

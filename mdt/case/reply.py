@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import Annotated, Literal
 
 from pydantic import Field
@@ -84,8 +85,11 @@ class Reply(Draft):
 
 def steps_of(plan: tuple[PlanStep, ...] | str) -> tuple[PlanStep, ...]:
     """A plan's steps. Of a plan that is text, each line is one."""
-    if not isinstance(plan, str):
-        return plan
+    return _lines_as_steps(plan) if isinstance(plan, str) else plan
+
+
+@lru_cache(maxsize=64)
+def _lines_as_steps(plan: str) -> tuple[PlanStep, ...]:
     rows = (_LIST_MARK.sub("", row).strip() for row in plan.splitlines())
     return tuple(PlanStep(action="advise", text=row) for row in rows if row)
 

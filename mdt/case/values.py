@@ -125,6 +125,10 @@ class Quote(Value):
 
 class QuotedDrug(Quote):
     name: str
+    doubtful: bool = False
+    """Its words say only that it was given or is planned. The rules heed it all the same."""
+    last_noted: str = ""
+    """The month, if that is long ago."""
 
 
 class RedFlag(Value):

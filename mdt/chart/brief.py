@@ -7,7 +7,7 @@ from mdt.case.outputs import Abstract, Cited, Synopsis
 from mdt.case.state import Case
 from mdt.case.topics import Topic
 from mdt.case.values import Quote
-from mdt.chart.abstracts import Line, day_of, lines_of, parts, typed_lines
+from mdt.chart.abstracts import Line, lines_of, parts, typed_lines
 from mdt.safety.identifiers.unmasking import with_dates
 
 BRIEF = Topic("brief")
@@ -60,7 +60,6 @@ def brief_of(case: Case) -> Brief:
     summary, disagreements = supported(synopsis.summary, 1), supported(synopsis.disagreements, 2)
     unsupported = len(synopsis.summary + synopsis.disagreements) - len(summary + disagreements)
     failed = (part.source for part in read if case.abstentions(part.topic, Abstract))
-    lines.sort(key=lambda line: day_of(line, case.opened.at.year))
     return Brief(
         summary,
         disagreements,
@@ -78,4 +77,4 @@ def _statements(case: Case, lines: Sequence[Line]) -> list[Statement]:
     for line in lines:
         date, text = (with_dates(masked, case.placeholders) for masked in (line.date, line.text))
         found.setdefault((date, text.casefold()), Statement(text, (line.quote,), date, line.key))
-    return list(found.values())
+    return sorted(found.values(), key=lambda statement: statement.date)

@@ -16,10 +16,10 @@ from yarl import URL
 
 from mdt.backoff import Backoff
 from mdt.case.values import Problem
+from mdt.ehr.fetch import Json
 from mdt.network import is_this_machine
 from mdt.settings import Settings
 
-Json = dict[str, Any]
 T = TypeVar("T")
 
 FHIR_JSON = "application/fhir+json"

@@ -6,7 +6,8 @@ from contextlib import suppress
 
 from mdt.case.events import Signed
 from mdt.case.values import Patient
-from mdt.ehr.client import Client, Json, Refused, retried
+from mdt.ehr.client import Client, Refused, retried
+from mdt.ehr.fetch import Json
 from mdt.ehr.patients import has_number, resources
 from mdt.ehr.searches import OUR_DOCUMENTS
 

@@ -4,7 +4,8 @@ import re
 from dataclasses import dataclass
 
 from mdt.case.values import Patient, Problem
-from mdt.ehr.client import Client, Json, objects
+from mdt.ehr.client import Client, objects
+from mdt.ehr.fetch import Json
 
 LONGEST_NUMBER = 100
 _ID = re.compile(r"(?!\.+$)[A-Za-z0-9.-]{1,200}")

@@ -8,9 +8,10 @@ from http import HTTPStatus
 
 from mdt.case.values import Patient, Problem, now
 from mdt.chart.readers.fhir.values import each, text
-from mdt.ehr.client import Client, Json, Refused
-from mdt.ehr.fetch import SUPPORTING, Fetch, fingerprint, links, name_of, with_support
+from mdt.ehr.client import Client, Refused
+from mdt.ehr.fetch import SUPPORTING, Fetch, Json, fingerprint, name_of
 from mdt.ehr.patients import confirmed, names, resources
+from mdt.ehr.reading import links, with_support
 
 PARTS = {
     "AllergyIntolerance": "Allergies",

@@ -125,6 +125,16 @@ async def test_the_panel_reads_the_briefs_lines_when_the_records_are_too_long(sl
     assert slack.model.prompts("Opinion")[0].count("One liver deposit.") == 1
 
 
+async def test_a_drug_that_was_only_given_or_is_long_unconfirmed_is_listed_as_such(slack):
+    note = b"Date: 2020-04-22\n\nTakes pravastatin 40 mg at night. Lidocaine 1% was injected."
+    thread = await slack.open_case(files={"note.txt": note})
+
+    assert (
+        "pravastatin 40 mg at night (last noted 2020-04)\nGiven or planned\nlidocaine"
+        in brief(thread).text
+    )
+
+
 async def test_a_case_with_no_records_has_no_brief(slack):
     thread = await slack.open_case()
     assert not thread.by("Records clerk") and not slack.model.asked("Synopsis")

@@ -9,7 +9,8 @@ from cryptography.hazmat.primitives import serialization as pem
 from cryptography.hazmat.primitives.asymmetric import ec, rsa
 from fhir.resources.R4B.documentreference import DocumentReference
 
-from mdt.ehr.fetch import Fetch, read_fetch
+from mdt.ehr.fetch import Fetch
+from mdt.ehr.reading import read_fetch
 from tests.standins.chat import CLINIC, DR_OKAFOR, WARD
 from tests.standins.fhir import (
     CLIENT,

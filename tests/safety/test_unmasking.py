@@ -44,3 +44,10 @@ def test_a_birth_date_far_from_its_label_is_masked_as_an_age(written):
 def test_a_name_does_not_take_the_first_word_of_the_next_sentence():
     masked = deidentify("Seen by Dr Brandt. Fever since. Prof. Hollis Stone agrees.")[0]
     assert masked == "Seen by Dr [NAME 1]. Fever since. Prof. [NAME 2] agrees."
+
+
+def test_a_later_text_settles_a_date_that_could_be_read_two_ways():
+    known = {"START:dmy": "2026-01-04", "START:mdy": "2026-01-04", "START:opened": "seen"}
+    masked, new = deidentify("Biopsy on 3/1/2025", known)
+    later = deidentify("Seen on 3/25/2025", known | new)[1]
+    assert with_dates(masked, known | new | later) == "Biopsy on 2025-03-01"

@@ -54,11 +54,18 @@ def drug_sections(
 ) -> tuple[Section, ...]:
     """Each drug in the record's own words if they are few, or else by its name."""
 
-    def listed(drugs: Sequence[QuotedDrug]) -> str:
-        shown = (drug.words if len(drug.words) <= FEW_WORDS else drug.name for drug in drugs)
-        return "; ".join(dict.fromkeys(shown)) or NONE_FOUND
+    def shown(drug: QuotedDrug) -> str:
+        words = drug.words if len(drug.words) <= FEW_WORDS and not drug.doubtful else drug.name
+        return f"{words} (last noted {drug.last_noted})" if drug.last_noted else words
 
-    return sections(("Allergies", listed(allergies)), ("Medicines", listed(medicines)))
+    def listed(drugs: Iterable[QuotedDrug]) -> str:
+        return "; ".join(dict.fromkeys(map(shown, drugs)))
+
+    return sections(
+        ("Allergies", listed(allergies) or NONE_FOUND),
+        ("Medicines", listed(drug for drug in medicines if not drug.doubtful) or NONE_FOUND),
+        ("Given or planned", listed(drug for drug in medicines if drug.doubtful)),
+    )
 
 
 def quoted_brief(case: Case) -> Card:
@@ -69,7 +76,7 @@ def quoted_brief(case: Case) -> Card:
         ("⚠️ The records disagree", _quoted(brief.disagreements)),
         ("Summary", _quoted(brief.summary)),
         ("Allergies", lines(dict.fromkeys(map(_cited, allergies)))),
-        ("Medicines", lines(dict.fromkeys(map(_cited, medicines)))),
+        ("Medicines taken, given or planned", lines(dict.fromkeys(map(_cited, medicines)))),
         ("Timeline", _quoted(brief.timeline)),
         ("Undated", _quoted(brief.undated)),
     )

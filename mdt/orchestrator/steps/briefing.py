@@ -1,7 +1,9 @@
 """Writing the brief: a call for each part of the records, then one over all their lines."""
 
+import re
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
+from datetime import timedelta
 from pathlib import Path
 
 from mdt.case import events as e
@@ -17,6 +19,13 @@ from mdt.orchestrator.condensing import fitting
 from mdt.orchestrator.services import Next, Services
 from mdt.orchestrator.steps.ask import Ask, pending
 from mdt.safety.plans import drug_history
+
+LONG_AGO = timedelta(days=90)
+_GIVEN_OR_PLANNED = re.compile(
+    r"\b(?:received|completed|given|injected|infused|administered|(?:was|were) \w+ed with"
+    r"|will (?!continue)|plan(?:s|ned)? to|recommended)\b",
+    re.IGNORECASE,
+)
 
 
 def briefing(case: Case) -> Next:
@@ -75,6 +84,14 @@ def quoted_drugs(chart: Chart, site_rules: Path | None) -> list[tuple[QuotedDrug
 
     def quoted(fact: Fact) -> QuotedDrug:
         source = fact.source.name + (", as the AI read it" if fact.source.second_reading else "")
-        return QuotedDrug(name=fact.code, words=" ".join(fact.quote.split()), source=source)
+        is_prose = fact.kind == "medicine" and not fact.source.entry_at(fact.start)
+        is_old = fact.kind == "medicine" and chart.today - fact.time > LONG_AGO
+        return QuotedDrug(
+            name=fact.code,
+            words=" ".join(fact.quote.split()).lstrip("-• "),
+            source=source,
+            doubtful=is_prose and bool(_GIVEN_OR_PLANNED.search(fact.quote)),
+            last_noted=f"{fact.time:%Y-%m}" if is_old else "",
+        )
 
     return [tuple(map(quoted, facts)) for facts in drug_history(chart, site_rules)]

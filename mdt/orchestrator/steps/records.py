@@ -13,7 +13,7 @@ from mdt.chart.abstracts import record_parts
 from mdt.chart.build import attached_at, chart_of, file_source
 from mdt.chart.model import Chart
 from mdt.chart.readers import image_url, read_document
-from mdt.ehr.fetch import RECORD_SYSTEM, Fetch, read_fetch
+from mdt.ehr.fetch import RECORD_SYSTEM, Fetch
 from mdt.orchestrator.checks import alert
 from mdt.orchestrator.condensing import too_long
 from mdt.orchestrator.intake import Masker
@@ -86,6 +86,8 @@ def _read(
     if isinstance(content, bytes):
         document = read_document(upload.name, content)
     elif content.resources:
+        from mdt.ehr.reading import read_fetch
+
         masker.write(content.banner)  # So that the patient's name is known wherever it comes.
         document = read_fetch(content)
         record = record.model_copy(

@@ -8,7 +8,7 @@ from datetime import date, timedelta
 
 from mdt.case.values import UserText
 from mdt.safety.identifiers.masked_text import PLACEHOLDER
-from mdt.safety.identifiers.timeline import allowed_orders
+from mdt.safety.identifiers.timeline import ORDERS, allowed_orders
 
 DAY = re.compile(r"\[(ABOUT )?DAY ([+-]?\d{1,6})(?: or ([+-]?\d{1,6}))?(, year assumed)?\]")
 
@@ -37,13 +37,19 @@ class Alignment:
 
 
 def with_dates(masked: str, known: Mapping[str, str]) -> str:
-    """The text with each day placeholder as its date in ISO 8601, or as "A or B" if in doubt."""
+    """The text with each day placeholder as its date in ISO 8601, or as "A or B" if in doubt.
+
+    A later text may have settled the order of day and month since this one was masked.
+    """
 
     def written(found: re.Match[str]) -> str:
         about, first, second, assumed = found.groups()
         with suppress(KeyError, OverflowError):
-            start = date.fromisoformat(known[f"START:{allowed_orders(known)[0]}"])
-            days = sorted(start + timedelta(int(n)) for n in filter(None, (first, second)))
+            readings = dict(zip(ORDERS, (first, second or first), strict=True))
+            days = sorted(
+                date.fromisoformat(known[f"START:{order}"]) + timedelta(int(readings[order]))
+                for order in allowed_orders(known)
+            )
             shown = dict.fromkeys(day.isoformat()[: 7 if about else 10] for day in days)
             return " or ".join(shown) + (" (year assumed)" if assumed else "")
         return found[0]
