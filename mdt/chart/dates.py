@@ -7,13 +7,15 @@ result has no date.
 
 import re
 from bisect import bisect, bisect_left
+from collections.abc import Iterator
+from contextlib import suppress
 from datetime import date, time, timedelta
 from functools import lru_cache
 from typing import NamedTuple
 
 from mdt.chart.assertion import fold
 from mdt.chart.tables import Cell, Row, rows
-from mdt.safety.identifiers.dates import Mention, either_way, mentions
+from mdt.safety.identifiers.dates import Mention, Reading, either_way, mentions
 from mdt.safety.identifiers.timeline import order_evidence
 
 _CLOCK = re.compile(r"(?:T|,? (?:at )?)([01]?\d|2[0-3]):([0-5]\d)(?::\d\d)?(?: ?([ap])m\b)?", re.I)
@@ -43,6 +45,18 @@ _DOCUMENT_DATE = re.compile(
     r"(?: of (?:service|visit|report|letter|collection|exam\w*|clinic))?[\s:.=|-]+$",
     re.I,
 )
+# These date a whole file only at its head. Further down they may be part of a history.
+_HEAD_DATE = re.compile(
+    r"(?:(?:\t|  |\b(?:encounter|study|consult\w*|discharge|principal) )date"
+    r"|^\W*(?:dictated|date/time|date of (?:consult\w*|discharge)))[\s:.=|-]+$",
+    re.I,
+)
+_TITLE = re.compile(r"\W*(?:\w+ )?(?:note|letter|report|summary)(?: of| dated)?[ ,:-]+", re.I)
+_GREETING = re.compile(r"^Dear ", re.M)
+_PATIENT = re.compile(r"\b(?:re|patient|name|mrs?|ms|miss)\b", re.I)
+"""Under these words, a date with no label may be a birth date."""
+_COMPACT_DATE = re.compile(r"(?<!birth )\bdate[ :.=]+((?:19|20)\d{6})\b", re.I)
+_HEAD = 600
 _LONGEST_HEADING = 60
 _LONGEST_ITEM = 20
 _REACH = 400
@@ -63,7 +77,8 @@ class Dates:
         self._text, self._attached = text, attached
         self.mentions = mentions(text, written)
         self.evidence = order_evidence(text, self.mentions)
-        self.mentions = sorted([*self.mentions, *_short_dates(text, written, self.mentions)])
+        short = _short_dates(text, written, self.mentions)
+        self.mentions = sorted([*self.mentions, *short, *_compact_dates(text)])
         self._stamps = [self._stamp(mention) for mention in self.mentions if not mention.is_birth]
         self._starts = [stamp.mention.start for stamp in self._stamps]
         self._lines = [0, *(found.end() for found in re.finditer("\n", text)), len(text) + 1]
@@ -192,7 +207,16 @@ class Dates:
         return bool(alone) or (len(before) <= _LONGEST_HEADING and after.strip(" )*") == ":")
 
     def _dates_a_document(self, stamp: Stamp) -> bool:
-        return _DOCUMENT_DATE.search(self._around(stamp)[0]) is not None
+        """Whether it has a label that says so, ends the title, or stands above a greeting."""
+        (before, after), start = self._around(stamp), stamp.mention.start
+        if _DOCUMENT_DATE.search(before):
+            return True
+        if not self._attached or start > _HEAD:
+            return False
+        above = self._text[:start]
+        if not (before + after).strip() and not _PATIENT.search(above):
+            return _GREETING.search(self._text, start, 2 * _HEAD) is not None
+        return bool(_HEAD_DATE.search(before) or (_TITLE.fullmatch(above) and not after.strip()))
 
     def _section(self, start: int) -> Stamp | None:
         """A heading's date holds to the next empty line, and a file's own date to its next one."""
@@ -231,6 +255,14 @@ def _short_dates(text: str, written: date, known: list[Mention]) -> list[Mention
             readings = (r for r in either_way(None, first, second) if (r.day, r.month) in ways)
             found.append(Mention(*line.span(1), tuple(readings), False))
     return found
+
+
+def _compact_dates(text: str) -> Iterator[Mention]:
+    """Dates such as 20100205, after the word "date"."""
+    for found in _COMPACT_DATE.finditer(text):
+        with suppress(ValueError):
+            day = date.fromisoformat(found[1])
+            yield Mention(*found.span(1), (Reading(day.year, day.month, day.day),), False)
 
 
 dates_of = lru_cache(maxsize=512)(Dates)

@@ -89,6 +89,25 @@ def test_what_a_file_dates_long_ago_raises_nothing(day, alert):
         assert bool(names(thread("70M", {"written": f"Date: {day}\n\n{finding}"}))) == alert
 
 
+@pytest.mark.parametrize(
+    ("head", "alert"),
+    [
+        ("St Mary's Hospital\n\n12 March 2019\n\nDear Dr Lee,", False),
+        ("Progress Note 2019-03-12", False),
+        ("Name: A B    Date: 12/03/2019", False),
+        ("Admission Date: 2019-03-12\nDischarge Date: 2019-03-15", False),
+        ("Principal Date......20100205 0300", False),
+        ("Birth date: 19500312", True),
+        ("Re: Ann Lee\n12 March 1950\n\nDear Dr Lee,", True),
+        ("Date of diagnosis: 12 March 2019", True),
+        ("Referral\nCT report 12 March 2019", True),
+        ("He keeps bees. " * 50 + "\nDischarge date: 12 March 2019", True),
+    ],
+)
+def test_a_letter_is_as_old_as_the_date_at_its_head(head, alert):
+    assert bool(names(thread({"written": f"{head}\n\nCrushing chest pain. K 7.1"}))) == alert
+
+
 @pytest.mark.parametrize(("meant", "alert"), [("present", True), ("resolved", False)])
 def test_an_entry_that_is_over_raises_nothing(meant, alert):
     entry = Entry(kind="condition", name="Septic shock", start=0, end=12, assertion=meant)
