@@ -84,6 +84,7 @@ def assertion(text: str, start: int, end: int, *, measured: bool = False) -> Ass
     past = (
         section in ("history", "operation")
         or _open("history_list", before, until="present")
+        or _is_allergy(earlier, before, said, after, later)
         or _operative(before + said + after)
         or _recovered(earlier, before, after, later)
     )
@@ -133,6 +134,27 @@ def _has_ended(before: str, after: str, later: str, measured: bool) -> bool:
         return True
     stopped = _cue("stopped_after").match(after) or _cue("resolved_before").search(before[-40:])
     return not measured and bool(stopped) and not _cue("relapsed").search(later)
+
+
+def _is_allergy(earlier: str, before: str, said: str, after: str, later: str) -> bool:
+    """Whether it is the reaction that an allergy records, with no sign of one under way."""
+    if not _cue("reaction").search(said):
+        return False
+    allergen = _cue("allergen")
+    lead = allergen.sub("allergen", before)
+    clause = lead + allergen.sub("allergen", said + after)
+    stated = _cue("allergy_statement").search(clause)
+    if not (stated and stated.start() <= len(lead) < stated.end()):
+        return False
+    rest = f"{clause[: stated.start()]} {clause[stated.end() :]}"
+    above, below = earlier.removesuffix(before), later.removeprefix(after)
+    return not (
+        re.search(r"(?<!\w)\? ?$", earlier)
+        or any(name in above for name in allergen.findall(before + said + after))
+        or _cue("reacting_here").search(rest)
+        or _cue("reacting").search(f"{above} {rest} {below}")
+        or _cue("shocked_after").match(later)
+    )
 
 
 def _operative(clause: str) -> bool:

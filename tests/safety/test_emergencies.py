@@ -6,6 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mdt.safety.emergencies import red_flags
+from mdt.safety.plans import check_plan
 
 DEVELOPMENT = Path(__file__).parents[2] / "benchmarks/cases/red_flags_development.jsonl"
 CASES = [json.loads(line) for line in DEVELOPMENT.read_text(encoding="utf-8").splitlines()]
@@ -42,6 +43,61 @@ def test_a_flag_quotes_the_words_that_showed_it_and_names_its_source():
     [flag] = red_flags("Seen at noon. Temp 39.2 and on examination a Stiff  Neck.")
     assert (flag.name, flag.quote) == ("Meningitis or encephalitis", "Temp 39.2 … Stiff Neck")
     assert "NG240" in flag.source
+
+
+@pytest.mark.parametrize(
+    "allergy",
+    [
+        "Anaphylaxis to penicillin.",
+        "54F, pneumonia, anaphylaxis with amoxicillin, eGFR 50",
+        "Amoxicillin: anaphylaxis",
+        "Allergic to amoxicillin - tongue swelling and hives.",
+        "Stevens-Johnson syndrome with flucloxacillin. Which antibiotic?",
+    ],
+)
+def test_an_allergy_raises_no_alert_and_still_holds_the_drug(allergy):
+    assert names(allergy) == set()
+    assert [each.severity for each in check_plan(allergy, "Amoxicillin 500 mg TDS")] == ["hold"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Anaphylaxis to the ceftriaxone given 5 minutes ago",
+        "?anaphylaxis to Tazocin",
+        "Anaphylaxis to contrast in CT",
+        "Anaphylaxis to cefuroxime, help",
+        "Anaphylaxis to rituximab. Infusion stopped.",
+        "Anaphylaxis to amoxicillin. BP 80/40.",
+        "Started ceftriaxone at ten. Anaphylaxis to ceftriaxone.",
+        "8yo, anaphylaxis to peanuts",
+    ],
+)
+def test_a_reaction_under_way_is_no_mere_allergy(text):
+    assert "Anaphylaxis" in names(text)
+
+
+@pytest.mark.parametrize(
+    ("text", "alert"),
+    [
+        ("On warfarin. Admitted with melaena. Clipped at OGD. No further melaena, Hb 92.", False),
+        ("Variceal bleed, banded on Monday. Bleeding has stopped.", False),
+        ("Haematemesis, awaiting OGD. No further haematemesis.", True),
+        ("Melaena. Clipped. No further melaena. Has vomited a bowl of blood.", True),
+        ("Banded last week. Haematemesis this morning, no further haematemesis since.", True),
+        ("Haematemesis. Clipped. No further haematemesis, HR 125.", True),
+        ("Haematemesis. Clipped. If no further haematemesis, can eat.", True),
+    ],
+)
+def test_a_bleed_is_over_once_it_is_treated_and_has_stopped(text, alert):
+    assert ("Major bleeding" in names(text)) == alert
+
+
+@pytest.mark.parametrize(("place", "alert"), [("While in the ER", False), ("In this room", True)])
+def test_a_follow_up_note_may_quote_the_emergency_visit(place, alert):
+    filler = " He lives with his wife and keeps bees." * 30
+    note = f"Here for ER follow-up.{filler} {place}, his BP was 230/130."
+    assert bool(names(note)) == alert
 
 
 def test_vital_signs_are_judged_for_the_age():

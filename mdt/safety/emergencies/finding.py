@@ -136,12 +136,21 @@ class _Search:
 
     def shown(self, rule: Rule) -> Iterator[list[_Evidence]]:
         """For each line that holds, unless it is said in passing: see `urgency.toml`."""
+        ending = next(self._met(rule.ended_by, _NOW, against=True), None)
+        search = self._after(ending) if ending else self
         for line in rule.lines:
-            found = next(self._met([line], _NOW, against=False), [])
+            found = next(search._met([line], _NOW, against=False), [])
             if self._is_news(found):
                 found = self._close_enough(line, found)
-            if self._is_news(found) and not self._in_passing(found):
+            if self._is_news(found) and not (self._in_passing(found) or self._is_retold(found)):
                 yield found
+
+    def _after(self, ending: list[_Evidence]) -> "_Search":
+        """A search whose current findings are only those written after the first of these words."""
+        words = min(ending, key=lambda each: (self._sources.index(each.source), each.span))
+        later = self._sources[self._sources.index(words.source) :]
+        passages = {source: Span(0, len(source.text)) for source in later}
+        return self._within(passages | {words.source: Span(words.span.end, len(words.source.text))})
 
     def _is_news(self, found: list[_Evidence]) -> bool:
         return self._is_new(found) if self._new else bool(found)
@@ -200,11 +209,22 @@ class _Search:
             return False
         span, alone = found[0].span, self._alone(found[0].source)
         if self._is_routine(found[0].source):
-            beside = alone._within({found[0].source: Span(span.start - 60, span.end + 60)})
-            return not beside._sign(Sign("new_today"), against=False)
+            return not self._is_beside(found[0], "new_today", 60)
         cues = alone._cues("academic") + [cue for cue in alone._cues("settled") if cue > span]
         calm = any(abs(cue.start - span.start) <= _TOGETHER for cue in cues)
         return calm and not alone._sign(Sign("acute"), against=False)
+
+    def _is_retold(self, found: list[_Evidence]) -> bool:
+        """Whether it rests on a value that a routine note quotes from an emergency visit."""
+        return any(
+            each.measured and self._is_routine(each.source) and self._is_beside(each, "visit", 80)
+            for each in found
+        )
+
+    def _is_beside(self, words: _Evidence, sign: str, reach: int) -> bool:
+        passage = Span(words.span.start - reach, words.span.end + reach)
+        beside = self._alone(words.source)._within({words.source: passage})
+        return bool(beside._sign(Sign(sign), against=False))
 
     def _cues(self, sign: str) -> list[Span]:
         """Where each line of a sign is first said, however it is meant, short of being denied."""

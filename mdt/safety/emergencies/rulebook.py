@@ -45,8 +45,11 @@ Line = list[Term]
 
 
 class Rule(NamedTuple):
+    """A finding told before all the words of a line of `ended_by` no longer counts."""
+
     source: str
     lines: list[Line]
+    ended_by: list[Line]
 
 
 @dataclass(eq=False)
@@ -109,10 +112,14 @@ def _add(book: Rulebook, data: dict[str, Any]) -> None:
         name = rule.get("name") if isinstance(rule, dict) else None
         if not isinstance(name, str) or not name.strip():
             raise ValueError(f"rule number {number} has no name")
-        if rule.keys() != {"name", "source", "when"} or not isinstance(rule["source"], str):
-            raise ValueError(f'rule "{name}" must have a name, a source and `when`, and no more')
+        fields = rule.keys() - {"ended_by"}
+        if fields != {"name", "source", "when"} or not isinstance(rule["source"], str):
+            raise ValueError(
+                f'rule "{name}" must have a name, a source and `when`, and may have `ended_by`'
+            )
         lines = _lines(rule["when"], book, f'rule "{name}"')
-        book.rules[names.get(name.casefold(), name)] = Rule(rule["source"], lines)
+        ended_by = _lines(rule.get("ended_by", []), book, f'rule "{name}"')
+        book.rules[names.get(name.casefold(), name)] = Rule(rule["source"], lines, ended_by)
 
 
 def _lines(lines: object, book: Rulebook, owner: str) -> list[Line]:
