@@ -11,7 +11,7 @@ T = TypeVar("T")
 # Letters and digits part, so that "ramipril5mg" and "CKD4" are read.
 _WORD = re.compile(r"[^\W\d_]+|\d+")
 _NEXT_WORD = re.compile(r"[ ]?[-‐/.'#*:]?[ ]?([^\W\d_]+|\d+)")
-_SILENT = re.compile(r"(.)(?=\1)|(?<=[nl])[aeo]$")
+_SILENT = re.compile(r"(.)(?=\1)|(?:(?<=[nl])|(?<=mid))[aeo]$")
 
 
 class Lexicon(Generic[T]):

@@ -1,12 +1,16 @@
 """The names and classes that come from published data."""
 
 import csv
+import tomllib
+from pathlib import Path
 
 import pytest
 
 from mdt.drugs.formulary import published, published_pairs
 from mdt.safety.plans import check_plan, drugs_named, unknown_drugs
 from mdt.safety.plans.rulebook import rulebook
+
+LISTS = tomllib.loads(Path(__file__).with_name("lists.toml").read_text(encoding="utf-8"))
 
 
 @pytest.mark.parametrize(
@@ -50,3 +54,16 @@ def test_every_cancer_drug_of_the_ema_is_known(samples):
         cancer = {row["generic"] for row in csv.DictReader(file) if row["atc"].startswith("L01")}
     assert cancer
     assert [name for name in cancer if unknown_drugs(name)] == []
+
+
+def test_the_commonest_drugs_are_known():
+    assert unknown_drugs(", ".join(LISTS["common_drugs"])) == []
+
+
+@pytest.mark.parametrize(("pairs", "flagged"), [("high_priority", True), ("low_priority", False)])
+def test_only_a_pair_that_matters_is_flagged(pairs, flagged):
+    def is_flagged(pair):
+        taken, started = pair.split(" + ")
+        return bool(check_plan(f"Takes {taken}.", f"Start {started}."))
+
+    assert [pair for pair in LISTS[pairs] if is_flagged(pair) != flagged] == []
