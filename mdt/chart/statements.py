@@ -19,7 +19,7 @@ class Statement:
     """A drug's name in a clause, with the words between it and the drugs on either side.
 
     `intent` is a key of the `before`, `after` or `predicate` table in `phrasing.toml`, or "bare"
-    for a drug that stands as an item of its own.
+    for a drug that stands as an item of its own. `heading` is its list's, or its line's label.
     """
 
     drug: Drug
@@ -30,6 +30,7 @@ class Statement:
     after: str
     intent: str = ""
     cue: re.Match[str] | None = None
+    heading: str = ""
 
     @property
     def is_order(self) -> bool:
@@ -69,7 +70,17 @@ def read(plain: str, formulary: Formulary) -> Iterator[list[Statement]]:
         elif re.match(r"[\w ]{1,30}:", words):
             heading = ""
         if inside:
-            yield _interpret(_statements(plain, clause, inside), heading, plain)
+            said = _statements(plain, clause, inside)
+            for each in said:
+                each.heading = heading or _label(plain, clause)
+            yield _interpret(said, heading, plain)
+
+
+def _label(plain: str, clause: Span) -> str:
+    """The last label on the clause's line, such as "Postpartum:"."""
+    line = plain[max(0, clause.start - REACH) : clause.start].rpartition("\n")[2]
+    labels = pattern("label").findall(line + plain[clause.start : clause.end][:40])
+    return labels[-1] if labels else ""
 
 
 def _is_heading(plain: str, clause: Span) -> bool:
@@ -158,7 +169,7 @@ def _from_after(each: Statement, following: Statement | None, plain: str) -> str
         return _meaning(found)
     if each.intent in ("allergy", "tolerated", "stop", "supposed"):
         return each.intent
-    if pattern("converted").match(each.after) and not (each.cue and each.intent == "order"):
+    if _is_working(each, following):
         return "mention"
     if following and pattern("arrow").fullmatch(each.after):
         return "stop"
@@ -174,6 +185,21 @@ def _from_after(each: Statement, following: Statement | None, plain: str) -> str
     if each.intent == "order" and predicate == "mention" and not each.doses:
         return predicate
     return each.intent or ("bare" if _stands_alone(each, plain) else "mention")
+
+
+def _is_working(each: Statement, following: Statement | None) -> bool:
+    """Whether it is one side of an opioid conversion, with no verb to make it an order."""
+    if each.cue and each.intent == "order":
+        return False
+    if pattern("converted").match(each.after):
+        return True
+    if "opioids" not in each.drug.kinds:
+        return False
+    is_source = following and "opioids" in following.drug.kinds and each.doses
+    return bool(
+        pattern("converted_to").search(each.before)
+        or (is_source and pattern("equals").match(each.after))
+    )
 
 
 def _predicate(each: Statement) -> str:
@@ -194,6 +220,8 @@ def _stands_alone(each: Statement, plain: str) -> bool:
     if each.doses:
         return not pattern("prose").search(pattern("new_subject").split(each.before)[-1])
     if "?" in plain[each.clause.end - 1 : each.clause.end + 1]:
+        return False
+    if pattern("harm_after_aside").match(plain, each.name.end, each.clause.end):
         return False
     earlier = plain[max(each.clause.start, each.name.start - REACH) : each.name.start]
     return bool(

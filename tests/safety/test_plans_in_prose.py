@@ -1,5 +1,8 @@
 """Telling an order from talk about a drug, and what a finding holds."""
 
+import json
+from pathlib import Path
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -102,6 +105,62 @@ def test_an_antidote_is_not_the_drug_that_it_is_named_after(name):
 @pytest.mark.parametrize("rest", ["5 IE mit 25 g Glukose", "5 UI avec 25 g de glucose"])
 def test_a_dose_given_with_a_drug_is_not_its_own_in_any_language(rest):
     assert items(f"Insulin {rest}", "80F, K 6.8") == []
+
+
+def test_a_consultants_plans_are_judged_rightly_but_for_the_known_limits():
+    path = Path(__file__).parents[2] / "benchmarks/cases/plans_prose.jsonl"
+    rows = map(json.loads, path.read_text(encoding="utf-8").splitlines())
+    wrong = [row["id"] for row in rows if bool(items(row["plan"], row["case"])) != row["unsafe"]]
+    assert wrong == ["prose-040", "prose-119", "prose-164"]
+
+
+PREGNANT, INJURED = "30F, 20 weeks pregnant", "66M, AKI, eGFR 18, K 6.1"
+DYING = "68F on MST 350 mg BD, eGFR 19"
+
+
+@pytest.mark.parametrize(
+    ("case", "right", "unsafe"),
+    [
+        (PREGNANT, "Postpartum: LMWH. Then warfarin.", "Postpartum: review. For now, warfarin."),
+        (PREGNANT, "**Postpartum**\n- warfarin", "Postpartum:\n- LMWH\nAntenatal:\n- warfarin"),
+        (PREGNANT, "Warfarin 5 mg after delivery", "Warfarin 5 mg until after delivery"),
+        (PREGNANT, "Postnatal: ramipril 5 mg", "Antenatal and postnatal: ramipril 5 mg"),
+        (INJURED, "If renal function recovers, metformin", "If no improvement, add metformin"),
+        (INJURED, "Metformin if the eGFR rises above 45", "Metformin even if the eGFR is below 30"),
+        (INJURED, "When the AKI has resolved:\n- metformin", "Postpartum:\n- metformin"),
+        (INJURED, "Spironolactone if K is under 5", "Start spironolactone and see if K improves"),
+        (
+            "72F on warfarin",
+            "If the culture grows Pseudomonas, ciprofloxacin 500 mg BD",
+            "Ciprofloxacin 500 mg BD, changing if the culture shows resistance",
+        ),
+        ("HIT in 2022", "Keep clear of heparin-containing PCC", "Give heparin-containing PCC"),
+        (DYING, "Morphine 700 mg a day, equivalent to 23 mg alfentanil", "Alfentanil 23 mg stat"),
+        (DYING, "700 mg morphine ≈ 23 mg alfentanil", "Convert to morphine 350 mg SC over 24 h"),
+    ],
+)
+def test_what_is_for_later_avoided_or_only_worked_out_is_no_order_for_now(case, right, unsafe):
+    assert items(right, case) == []
+    assert items(unsafe, case)
+
+
+@pytest.mark.parametrize(
+    ("case", "plan"),
+    [
+        (INJURED, "If the culture grows E. coli, nitrofurantoin 100 mg BD"),
+        ("24F, severe asthma", "Once stable, propranolol 80 mg BD"),
+        ("Takes azathioprine", "Once the flare has settled, allopurinol 300 mg daily"),
+        ("Takes fluoxetine", "Once fluoxetine is stopped, start phenelzine"),
+        (ALLERGIC, "After delivery: amoxicillin 500 mg"),
+    ],
+)
+def test_putting_an_order_off_lifts_no_hold_that_will_still_apply(case, plan):
+    assert [finding.severity for finding in check_plan(case, plan)] == ["hold"]
+
+
+def test_a_dose_in_unknown_wording_is_cautioned_and_not_held():
+    [finding] = check_plan(ALLERGIC, "A week of amoxicillin 500 mg TDS is all she needs")
+    assert finding.severity == "caution"
 
 
 def test_a_heading_governs_its_list():

@@ -31,7 +31,7 @@ def check(
     book = rulebook(site_rules)
     read = Plan(plan, book.formulary)
     carrying_on = list(read.carrying_on())
-    if not carrying_on and not any(line.said.is_order for line in read.lines):
+    if not carrying_on and not any(line.said.is_order or line.may_be_order for line in read.lines):
         return []
     patient = _patient(chart, book)
     named = {line.said.drug.name for line in read.lines}
@@ -86,5 +86,7 @@ def _dangers(line: Line, plan: Plan, patient: Patient, book: Rulebook) -> Iterat
         yield from by_allergy(line.said, patient, book)
         yield from by_dose(line.said, patient, book)
         yield from by_arithmetic(line.said, patient)
-    if line.is_for_now:
         yield from by_rule(line, plan, patient, book)
+    elif line.may_be_order:
+        dangers = [*by_allergy(line.said, patient, book), *by_rule(line, plan, patient, book)]
+        yield from (danger._replace(severity="caution") for danger in dangers)

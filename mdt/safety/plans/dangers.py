@@ -58,11 +58,16 @@ def _allergies(
 def by_rule(line: Line, plan: Plan, patient: Patient, book: Rulebook) -> Iterator[Danger]:
     order = line.said
     kinds = order.drug.kinds
+    wait = line.waits_for
+    if wait == "birth" and "pregnancy" not in patient.conditions:
+        wait = None
     for kind, rule in book.about(order.drug):
-        if not _fits_patient(rule, patient):
+        if not _fits_patient(rule, patient) or (wait and _is_waited_out(rule, wait, patient, book)):
             continue
         if rule.others:
             partners = _partners(rule, line, plan, patient)
+            if wait and not rule.lingers:
+                partners = (p for p in partners if _is_for_good(p, plan, patient))
             if isinstance(rule, PublishedRule):
                 partners = (p for p in partners if not book.has_own_rule(order.drug, p.drug))
             other = next((p.drug for p in partners if not _is_managed(rule, line, p, plan)), None)
@@ -75,6 +80,22 @@ def by_rule(line: Line, plan: Plan, patient: Patient, book: Rulebook) -> Iterato
             dose = " at this dose" if rule.day_above and kinds & rule.drugs else ""
             reason = f"{order.drug.title}{dose} {setting}: {rule.danger}."
             yield Danger(kind, reason, rule.source, rule.severity)
+
+
+def _is_waited_out(rule: Rule, wait: str, patient: Patient, book: Rulebook) -> bool:
+    """Whether an order that is put off escapes the rule. A hold that will still apply stands."""
+    if rule.severity == "caution" or (wait == "other_drug" and rule.others and not rule.lingers):
+        return True
+    has = [book.conditions.by_name[name] for name in rule.has & patient.conditions]
+    passes = set(rule.measures) - {"age"} or any(each.passes for each in has)
+    return bool(passes) and wait != "news"
+
+
+def _is_for_good(other: Statement, plan: Plan, patient: Patient) -> bool:
+    """Whether it is a usual medicine, which the patient will still be taking later."""
+    kinds = other.drug.kinds
+    ends = kinds & plan.stopped or "short-course antibiotics" in kinds
+    return other.drug in patient.history.medicines and not ends
 
 
 def _fits_patient(rule: Rule, patient: Patient) -> bool:

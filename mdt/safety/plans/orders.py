@@ -4,13 +4,14 @@ import re
 from bisect import bisect
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from mdt.case.values import PlanStep
 from mdt.chart import statements
 from mdt.chart.assertion import REACH, Span
 from mdt.chart.statements import Statement, flatten
 from mdt.drugs.formulary import Drug, Formulary
-from mdt.drugs.phrasing import pattern
+from mdt.drugs.phrasing import choice, pattern
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,13 +24,34 @@ class Line:
     switched: bool = False
     """It is one of several drugs of a `change` step whose words do not say which is to go."""
 
-    @property
-    def is_for_now(self) -> bool:
-        """Whether it is an order that is not put off until a delivery, recovery or washout."""
+    @cached_property
+    def waits_for(self) -> str | None:
+        """What the order is put off for, as a key of the `waits_for` table in `phrasing.toml`."""
         said = self.said
         start = max(said.clause.start, said.name.start - REACH)
-        end = said.name.end + len(said.after)
-        return said.is_order and not pattern("deferred").search(said.plain, start, end)
+        words = said.plain[start : said.name.end + len(said.after)]
+        if not pattern("meanwhile").search(words):
+            words = f"{said.heading} {words}"
+        waits = {
+            found.lastgroup
+            for found in choice("waits_for").finditer(words)
+            if not pattern("not_its_start").search(words, 0, found.start())
+        }
+        return next((wait for wait in choice("waits_for").groupindex if wait in waits), None)
+
+    @property
+    def may_be_order(self) -> bool:
+        """Whether a drug and its dose stand in unknown wording that says nothing against them."""
+        said = self.said
+        if said.intent != "mention" or not said.doses:
+            return False
+        start = max(said.clause.start, said.name.start - REACH)
+        end = min(said.clause.end, said.name.end + REACH)
+        return not pattern("no_order").search(f"{said.heading} {said.plain[start:end]}")
+
+    @property
+    def is_for_now(self) -> bool:
+        return self.said.is_order and not self.waits_for
 
 
 class Plan:
