@@ -11,6 +11,7 @@ from tests.standins.chat import DR_OKAFOR, WARD
 
 PNEUMONIA = "A 67-year-old has had a cough and fever for three days. Crackles at the right base."
 OPTIONS = "Amoxicillin\nDoxycycline\nNo antibiotic"
+YES = {"confirm": "Yes, this is the patient"}
 FINAL = re.compile(
     r"\b(Agreed|Majority|No consensus|Blocked by the safety review|Unsure)(,|$)", re.M
 )
@@ -62,6 +63,8 @@ class Ward:
     async def open_case(self, background=PNEUMONIA, channel=WARD, settle=True, **form):
         earlier = len(self.chat.posts(channel))
         shown = await self.submit_case(background, channel=channel, **form)
+        if "patient" in form:
+            shown = await self.chat.submit(DR_OKAFOR, shown, YES)
         assert not shown.errors
         [root] = await until(lambda: self.chat.posts(channel)[earlier:])
         if settle:

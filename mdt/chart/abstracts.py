@@ -142,8 +142,7 @@ def _checked(part: Part, abstract: Abstract) -> tuple[list[Line], int]:
 
 
 def _quote(source: str, text: UserText, start: int, end: int) -> Quote:
-    start, end = _alignment(text).span(start, end)
-    return Quote(words=text.raw[start:end], source=source)
+    return Quote(words=_alignment(text).written(start, end), source=source)
 
 
 def _date(given: str, shown: str) -> str:

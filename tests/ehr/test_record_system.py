@@ -24,21 +24,11 @@ from tests.standins.fhir import (
     small_record,
 )
 from tests.standins.model import steps
-from tests.ward import PNEUMONIA, Thread, until
-
-YES = {"confirm": "Yes, this is the patient"}
+from tests.ward import PNEUMONIA, YES, Thread, until
 
 
 async def connect(ward, fhir, **more):
     await ward.start(**fhir.settings | more, fhir_channels=[f"{ward.chat.name}:{WARD}"])
-
-
-async def open_by_number(ward, files=None):
-    asked = await ward.submit_case(PNEUMONIA, patient=NUMBER, files=files)
-    assert not (await ward.chat.submit(DR_OKAFOR, asked, YES)).errors
-    [root] = await until(lambda: ward.chat.posts(WARD))
-    await ward.settle()
-    return Thread(ward, WARD, root.id, 1)
 
 
 async def signed(thread):
@@ -146,7 +136,7 @@ async def test_what_is_refused_cut_or_someone_elses_is_named_in_thread_and_promp
             "Procedure": lambda r: web.json_response(fhir.bundle(r, []) | {"total": 9}),
         }
         await connect(slack, fhir)
-        thread = await open_by_number(slack)
+        thread = await slack.open_case(patient=NUMBER)
 
     prompt = slack.model.prompts("Opinion")[0]
     for told in (thread.text, prompt):
@@ -163,7 +153,7 @@ async def test_what_is_refused_cut_or_someone_elses_is_named_in_thread_and_promp
 async def test_a_part_past_its_limit_is_cut_and_named(slack, fhir, monkeypatch):
     monkeypatch.setattr("mdt.ehr.searches.MAX_RESOURCES", 5)
     await connect(slack, fhir)
-    assert "Results were read only in part (5)" in (await open_by_number(slack)).text
+    assert "Results were read only in part (5)" in (await slack.open_case(patient=NUMBER)).text
 
 
 def test_a_record_too_long_for_the_readers_loses_old_notes_and_keeps_its_allergies():
@@ -179,7 +169,7 @@ async def test_a_busy_server_is_tried_again_and_a_strict_one_is_asked_by_categor
     fhir.faults["AllergyIntolerance"] = lambda _: busy.pop() if busy else None
     fhir.faults["Observation"] = lambda r: None if "category" in r.query else refusal(400)
     await connect(slack, fhir)
-    thread = await open_by_number(slack)
+    thread = await slack.open_case(patient=NUMBER)
 
     assert "⚠️" not in thread.text
     assert "Penicillin" in (prompt := slack.model.prompts("Opinion")[0])
@@ -197,7 +187,7 @@ async def test_refresh_adds_what_is_new_and_replaces_what_has_changed(slack, fhi
 
     fhir.faults["Patient"] = lambda request: refusal(403) if request.match_info["id"] else None
     await connect(slack, fhir)
-    thread = await open_by_number(slack)
+    thread = await slack.open_case(patient=NUMBER)
     assert "The record system was not read" in thread.text
     assert "could not be read" in slack.model.prompts("Opinion")[0]
 
@@ -223,13 +213,13 @@ async def test_refresh_adds_what_is_new_and_replaces_what_has_changed(slack, fhi
 
 async def test_filing_is_off_by_default(slack, fhir):
     await connect(slack, fhir)
-    await signed(await open_by_number(slack))
+    await signed(await slack.open_case(patient=NUMBER))
     assert not fhir.filed
 
 
 async def test_a_record_is_filed_once_when_the_answer_is_lost_or_the_bot_restarts(slack, fhir):
     await connect(slack, fhir, fhir_filing=True)
-    thread = await open_by_number(slack)
+    thread = await slack.open_case(patient=NUMBER)
     fhir.after_create = lambda: refusal(504)
 
     await thread.press("Sign", decision="Accept")
@@ -244,7 +234,7 @@ async def test_a_record_is_filed_once_when_the_answer_is_lost_or_the_bot_restart
 
 async def test_a_refused_filing_tells_the_signer_and_a_later_record_replaces_it(slack, fhir):
     await connect(slack, fhir, fhir_filing=True)
-    thread = await open_by_number(slack)
+    thread = await slack.open_case(patient=NUMBER)
     fhir.faults["DocumentReference"] = lambda r: refusal(403) if r.method == "POST" else None
     await signed(thread)
     assert thread.posts[-1].mentions == (DR_OKAFOR.id,)
@@ -285,7 +275,7 @@ def smart(fhir, key):
 )
 async def test_smart_signs_in_once_and_again_when_the_token_ends(slack, fhir, new_key):
     await connect(slack, fhir, **smart(fhir, new_key()))
-    thread = await open_by_number(slack)
+    thread = await slack.open_case(patient=NUMBER)
     assert "Penicillin" in slack.model.prompts("Opinion")[0]
     assert [assertion["scope"] for assertion in fhir.assertions] == ["system/*.rs"]
 

@@ -1,3 +1,5 @@
+from unicodedata import normalize
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -16,8 +18,7 @@ def test_a_masked_span_leads_back_to_the_words_as_written(before, inside, after)
     clean = deidentify(raw)[0]
     span = clean.index("fever"), clean.index("cough") + len("cough")
 
-    start, end = Alignment(UserText(raw=raw, clean=clean)).span(*span)
-    assert raw[start:end] == middle
+    assert Alignment(UserText(raw=raw, clean=clean)).written(*span) == middle
 
 
 @pytest.mark.parametrize(
@@ -51,3 +52,8 @@ def test_a_later_text_settles_a_date_that_could_be_read_two_ways():
     masked, new = deidentify("Biopsy on 3/1/2025", known)
     later = deidentify("Seen on 3/25/2025", known | new)[1]
     assert with_dates(masked, known | new | later) == "Biopsy on 2025-03-01"
+
+
+def test_a_name_is_masked_alike_when_its_accents_are_stored_apart():
+    note = "Seen with her son José Müller today."
+    assert deidentify(normalize("NFD", note))[0] == "Seen with her son [NAME 1] today."

@@ -1,5 +1,6 @@
 """Replace identifiers with placeholders that stay the same throughout a case."""
 
+import unicodedata
 from collections.abc import Mapping
 from types import MappingProxyType
 
@@ -21,6 +22,7 @@ def deidentify(
 
     `known` is everything that earlier calls for the same case returned. It holds identifiers.
     """
+    text = unicodedata.normalize("NFC", text)  # Some systems store an accent apart from its letter.
     ledger = PlaceholderMap(known, text)
     page = masked(text, ledger.entries)
 

@@ -1,6 +1,7 @@
 """From a masked text back to what was written: its words, and its dates."""
 
 import re
+import unicodedata
 from bisect import bisect_left, bisect_right
 from collections.abc import Mapping
 from contextlib import suppress
@@ -17,23 +18,24 @@ class Alignment:
     """Where each stretch of a masked text stands in the text as it was written."""
 
     def __init__(self, text: UserText) -> None:
+        self._raw = unicodedata.normalize("NFC", text.raw)
         found = [match.span() for match in re.finditer(PLACEHOLDER, text.clean)]
         edges = [0, *(edge for span in found for edge in span), len(text.clean)]
         # The start and end of each stretch between placeholders, in the two texts.
         self._masked, self._written, at = edges, list[int](), 0
         for start, end in zip(edges[::2], edges[1::2], strict=True):
             if end == len(text.clean):
-                at = len(text.raw) - (end - start)
+                at = len(self._raw) - (end - start)
             else:
-                at = text.raw.find(text.clean[start:end], at + 1) if start else 0
+                at = self._raw.find(text.clean[start:end], at + 1) if start else 0
             self._written += at, (at := at + end - start)
 
-    def span(self, start: int, end: int) -> tuple[int, int]:
-        """The span as written. An end that is inside a placeholder takes in all of it."""
+    def written(self, start: int, end: int) -> str:
+        """A masked span as it was written. An end inside a placeholder takes in all of it."""
         first, last = bisect_right(self._masked, start) - 1, bisect_left(self._masked, end)
         before = 0 if first % 2 else start - self._masked[first]
         after = self._masked[last] - end if last % 2 else 0
-        return self._written[first] + before, self._written[last] - after
+        return self._raw[self._written[first] + before : self._written[last] - after]
 
 
 def with_dates(masked: str, known: Mapping[str, str]) -> str:

@@ -23,8 +23,9 @@ from tests.meetings.room import (
     Room,
 )
 from tests.standins.chat import ADMIN, DR_LIND, DR_OKAFOR, WARD
+from tests.standins.fhir import NUMBER, FhirStandIn, refusal
 from tests.standins.loopback import free_port
-from tests.standins.model import ModelStandIn, differential, error
+from tests.standins.model import ModelStandIn, cited, differential, error, every_sentence
 from tests.standins.slack_chat import SlackChat
 from tests.ward import OPTIONS, Ward
 
@@ -129,6 +130,24 @@ async def met(ward):
     await room.more(room.meetings()[1], "Cancel it")
 
 
+async def fetched(ward):
+    """Case 9: from the record system, with a brief, a refresh, and a filing that fails at first."""
+    async with FhirStandIn().serving() as fhir:
+        await ward.start(**fhir.settings, fhir_channels=[f"slack:{WARD}"], fhir_filing=True)
+        ward.model.script["Abstract"] = every_sentence
+        ward.model.script["Synopsis"] = lambda asked: {
+            "summary": [cited(asked, "Cancer.", "Biopsy")]
+        }
+        thread = await ward.open_case(patient=NUMBER)
+        await thread.press("Refresh")
+        fhir.faults["DocumentReference"] = lambda r: refusal(403) if r.method == "POST" else None
+        await thread.press("Sign", decision="Accept")
+        await thread.settle()
+        fhir.faults = {}
+        await thread.press("File it again")
+        await thread.settle()
+
+
 async def unfinished(ward):
     """The last case: the bot stops in the middle of it."""
     await ward.open_paused("Review", by=DR_OKAFOR)
@@ -142,7 +161,7 @@ async def make(folder):
         away = ("surgery", "paediatrics", "obstetrics", "neurology", "pathology")
         await ward.start(seats={seat: {"enabled": False} for seat in away})
         try:
-            for story in (rounds, report, workup, troubled, erased, corrected, met):
+            for story in (rounds, report, workup, troubled, erased, corrected, met, fetched):
                 await story(ward)
                 await ward.settle()
                 model.script.clear()
