@@ -8,6 +8,7 @@ from mdt import prompts
 from mdt.case.config import CaseConfig
 from mdt.case.panel import SMALLEST_PANEL
 from mdt.case.values import Place, Problem, Seat
+from mdt.llm.models import is_toy
 from mdt.llm.roles import Roles
 from mdt.orchestrator.protocols import PROTOCOLS, protocol_choices
 from mdt.orchestrator.protocols.workup import ROLES
@@ -18,6 +19,7 @@ CHARACTERS_A_TOKEN = 3
 REST_OF_A_PROMPT = 20_000
 REPLY_TOKENS = 3_000
 MIN_BUDGET = 3_000
+FOR_A_TOY = {"panel_size": SMALLEST_PANEL, "without": ["calculators"]}
 
 
 @dataclass(frozen=True)
@@ -68,5 +70,7 @@ class Choices:
                 "visit_price": site.visit_price,
                 "currency": site.currency,
                 "filing": site.fhir_filing,
+                # A toy model fills every seat and asks for every calculator, to no purpose.
+                **(FOR_A_TOY if name == "mdt" and is_toy(self.models.default.model) else {}),
             }
         )

@@ -6,7 +6,7 @@ from mdt.case.values import Place, Seat, Value, Variant
 
 Part = Literal[
     "lead", "window", "question-analyses", "option-analyses", "vote",
-    "most-relevant", "least-relevant", "patience", "reader", "other-fields",
+    "most-relevant", "least-relevant", "patience", "reader", "other-fields", "calculators",
 ]  # fmt: skip
 """What an experiment can leave out of a protocol. `patience` is a workup's wait, and
 `other-fields` is triage's right to name a field that the pool lacks."""

@@ -32,7 +32,7 @@ def picture():
 
 async def test_records_on_the_form_and_on_a_reply_reach_every_seat(ward):
     thread = await ward.open_case(files=LABS)
-    assert all("131" in prompt for prompt in ward.model.prompts())
+    assert all("131" in asked.prompt for asked in ward.model.requests if asked.task != "Synopsis")
     assert "labs.csv was read" in thread.text
 
     await thread.say("@MDT reconsider", files={"echo.md": b"Ejection fraction 30%"})

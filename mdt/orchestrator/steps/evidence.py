@@ -41,7 +41,7 @@ def tools(case: Case, seat: Seat) -> dict[str, str]:
     told = [case.opened.background, case.opened.question, *case.record_texts(revision)]
     told += [message.posted.text for message in case.thread(revision)]
     turned_on = [tool for tool in case.config.tools if tool != LABELS or seat.id == "pharmacy"]
-    return offer([text.clean for text in told], turned_on)
+    return offer([] if "calculators" in case.config.without else [t.clean for t in told], turned_on)
 
 
 def lookups(case: Case) -> Next:
