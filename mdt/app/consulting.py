@@ -16,6 +16,9 @@ from mdt.orchestrator.protocols import PROTOCOLS
 from mdt.settings import Settings, load_settings
 from mdt.settings.tables import MAX_ROUNDS
 
+FIRST_REQUESTS = 0.6
+"""Seconds in which a new process has sent its first requests."""
+
 
 async def consult(
     text: str,
@@ -56,6 +59,7 @@ async def start(
     uploads += (upload(Path(file)) for file in attach)
     terms = terms.model_copy(update=changes)
     case = await open_case(app.bot, operator(), read_referral(text), terms, uploads)
-    # The plan rules load beside the model, so that the first opinion does not wait for them.
-    asyncio.get_running_loop().run_in_executor(None, app.services.rules.warm_up)
+    # The plan rules load while the model writes, so that no request or opinion waits for them.
+    loop = asyncio.get_running_loop()
+    loop.call_later(FIRST_REQUESTS, loop.run_in_executor, None, app.services.rules.warm_up)
     return case
