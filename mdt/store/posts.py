@@ -9,6 +9,7 @@ from typing import Any, Literal
 from sqlalchemy import ColumnElement, Delete, Row, Table, delete, exists, insert, select
 
 from mdt.case.values import Place
+from mdt.store.case_index import storable
 from mdt.store.claims import Claims
 from mdt.store.database import Database
 from mdt.store.engine import SITE
@@ -83,6 +84,12 @@ class Posts:
     async def forget(self, case_id: int, keys: Collection[str]) -> None:
         async with self.database.write(case_id) as sql:
             await sql.execute(_deleting(case_id, keys))
+
+    async def any_in_doubt(self, case_id: int) -> bool:
+        """Whether the thread may show a post whose ref is not known yet."""
+        thread = storable(case_id) if case_id > 0 else -storable(-case_id)
+        sending = posts.c.case_id == thread, posts.c.state == "sending"
+        return bool(await self.database.read(select(posts.c.key).where(*sending).limit(1)))
 
     async def may_be_known(self, place: Place, ref: str, key: str) -> bool:
         """Whether a message that `find` misses is an announcement, or a `key` post is in doubt."""

@@ -134,6 +134,19 @@ async def test_a_reply_to_a_card_that_the_bot_does_not_know_it_posted_is_read(sl
     assert len(slack.chat.posts(WARD)) == 1
 
 
+async def test_a_press_under_a_post_that_is_in_doubt_is_to_be_tried_again(slack):
+    faults = {"chat.postMessage": "lost", "conversations.history": 500}
+    slack.chat.api.fault = lambda method, _: faults.get(method)
+    thread, _ = await slack.open_paused("Triage")
+    assert "has not counted. Please try again" in (await thread.press("Stop")).text
+
+    faults.clear()
+    await until(lambda: thread.posts)
+    assert not (await thread.press("Stop")).text
+    await thread.settle()
+    assert "Stopped" in thread.status.text
+
+
 async def test_a_thread_that_cannot_be_read_again_does_not_hide_the_others(slack, monkeypatch):
     monkeypatch.setattr("mdt.app.backfill.HEAD_START", 0)
     older, newer = await slack.open_case(), await slack.open_case()

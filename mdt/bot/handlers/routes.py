@@ -85,6 +85,8 @@ ACTIONS: dict[str, Handler] = {
     **{f"confirm-{basis}": partial(outcomes.correct, basis=basis) for basis in BASES},
 }
 
+NOT_YET_KNOWN = "The bot is still confirming that post, so this has not counted. Please try again."
+
 
 async def command(bot: BotContext, caller: Caller, text: str) -> Response:
     """What follows `/mdt`. Raises Problem, whose message is for the caller."""
@@ -112,8 +114,13 @@ async def act(bot: BotContext, action: str, press: Press) -> Response:
 
 async def _check_post(bot: BotContext, action: str, press: Press) -> None:
     """Refuses a button under a post that is not its own case's or meeting's, as after a restore."""
-    thread, key = await bot.outbox.sent.find_any(press.caller.place, press.post or "") or (None, "")
-    if thread != (-press.number(0) if action in ON_A_MEETING else press.number(0)):
+    sent, place = bot.outbox.sent, press.caller.place
+    own = -press.number(0) if action in ON_A_MEETING else press.number(0)
+    was_in_doubt = await sent.any_in_doubt(own)
+    thread, key = await sent.find_any(place, press.post or "") or (None, "")
+    if thread is None and was_in_doubt:
+        raise Problem(NOT_YET_KNOWN)
+    if thread != own:
         raise Problem(STALE)
     if action == "sign" and reply_round(await bot.case(press), key) != press.number(1):
         raise Problem(STALE)

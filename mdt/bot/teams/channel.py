@@ -29,6 +29,7 @@ logger = logging.getLogger(__name__)
 
 CLOCK_SKEW = 300
 SEARCH_SECONDS = 5
+SEARCH_AGAIN = 0.2
 MAX_SEARCHED = 150
 NO_FILES_HERE = note(
     "Teams lets a bot send files only in a private chat, so whoever presses Record (Word), "
@@ -82,7 +83,7 @@ class TeamsChannel:
         accepted, ref = self._accepted.get((place, key)), None
         try:
             async with asyncio.timeout(SEARCH_SECONDS):
-                ref = await self._search(place, thread, key, since - CLOCK_SKEW)
+                ref = await self._keep_searching(place, thread, key, since - CLOCK_SKEW)
         except (Unavailable, Undeliverable, TimeoutError) as error:
             if accepted and isinstance(error, Refused):
                 raise Refused(NO_ID) from None
@@ -162,6 +163,18 @@ class TeamsChannel:
         found = await self.sent.find_any(place, ref)
         root = (await self.sent.of(found[0], STATUS)).get(STATUS) if found else None
         return root.ref if root and root.ref else ref
+
+    async def _keep_searching(
+        self, place: Place, thread: str | None, key: str, since: float
+    ) -> str | None:
+        """Searches again after each passing failure. The caller sets the deadline."""
+        while True:
+            try:
+                return await self._search(place, thread, key, since)
+            except Refused:
+                raise
+            except Unavailable as error:
+                await asyncio.sleep(error.retry_after or SEARCH_AGAIN)
 
     async def _search(self, place: Place, thread: str | None, key: str, since: float) -> str | None:
         searched = 0

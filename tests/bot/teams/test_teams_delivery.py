@@ -69,9 +69,20 @@ async def test_a_post_whose_answer_was_lost_is_found_and_not_sent_again(teams, n
     assert "Agreed" in thread.status.text
 
 
+@pytest.mark.parametrize("call", ["history", "team", "token"])
+async def test_a_passing_failure_of_the_search_does_not_double_a_post(teams, call):
+    teams.chat.api.faults |= {"post": [None, None, "lost"], call: [503, "lost"]}
+    thread = await teams.open_case()
+
+    assert len(thread.posts) == 6 and not teams.chat.api.faults[call]
+
+
 @pytest.mark.parametrize("status", [403, 503])
-async def test_if_graph_cannot_say_it_is_sent_again_and_nothing_is_lost(teams, status, caplog):
-    teams.chat.api.faults |= {"post": [None, None, "lost"], "history": [status]}
+async def test_if_graph_cannot_say_it_is_sent_again_and_nothing_is_lost(
+    teams, status, caplog, monkeypatch
+):
+    monkeypatch.setattr("mdt.bot.teams.channel.SEARCH_SECONDS", 1)
+    teams.chat.api.faults |= {"post": [None, None, "lost"], "history": [status] * 100}
     thread = await teams.open_case()
 
     assert thread.posts[0].text == thread.posts[1].text
@@ -242,7 +253,7 @@ async def test_a_thread_whose_first_post_got_no_id_is_found_and_goes_on(teams, b
 
 async def test_a_post_that_teams_took_with_no_id_is_not_sent_again_while_graph_fails(teams):
     await teams.chat.command(DR_OKAFOR, WARD, "list")
-    teams.chat.api.faults |= {"post": [b""], "history": [503, 403]}
+    teams.chat.api.faults |= {"post": [b""], "history": [503, 404, 403]}
     channel = teams.app.channels["teams"]
     for reason in ("without giving its id", "not yet show", "administrator"):
         with pytest.raises(Unavailable, match=reason):
