@@ -1,13 +1,19 @@
-"""Starts `mdt` processes by forking one that has done the imports, so a restart costs little."""
+"""Starts `mdt` processes by forking one that has done the imports, so a restart costs little.
+
+A process differs from a site's in the three ways that `_adapt` lists.
+"""
 
 import asyncio
+import gc
 import json
 import os
 import signal
 import sys
 import traceback
+import warnings
 from collections.abc import AsyncIterator, Mapping
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager, nullcontext, suppress
+from datetime import datetime
 from importlib import import_module
 from pathlib import Path
 from signal import Signals
@@ -16,6 +22,9 @@ ROOT = Path(__file__).parents[2]
 SLOW_TO_IMPORT = (
     "mdt.app.working", "mdt.bot.slack.bolt", "mdt.llm.endpoint", "mdt.operations.logs",
     "mdt.app.queue", "sqlalchemy.dialects.postgresql", "aiosqlite", "alembic.command", "docx",
+    "mdt.cli", "mdt.bot.record", "mdt.bot.teams.connection", "microsoft_teams.apps.auth",
+    "mdt.kb.tables", "tests.standins.teams", "httpcore", "filelock.asyncio",
+    "anyio._backends._asyncio", "numpy.ma", "mdt.chart.readers.cda",
 )  # fmt: skip
 
 
@@ -58,7 +67,7 @@ async def launching() -> AsyncIterator[Launcher]:
         *(sys.executable, "-m", __name__),
         stdin=asyncio.subprocess.PIPE,
         stdout=asyncio.subprocess.PIPE,
-        env={"PATH": os.environ["PATH"], "PYTHONPATH": str(ROOT)},
+        env={"PATH": os.environ["PATH"], "PYTHONPATH": str(ROOT), "PYTHON_DOTENV_DISABLED": "1"},
         start_new_session=True,
     )
     try:
@@ -70,11 +79,17 @@ async def launching() -> AsyncIterator[Launcher]:
 
 
 def _take_orders() -> None:
+    from mdt.prompts import templates
     from mdt.safety.rules import Rules
 
+    # LanceDB's is about a fork in the middle of its work, and this process gives it none.
+    warnings.filterwarnings("ignore", "lancedb fork support|.* is in preview")
     for module in SLOW_TO_IMPORT:
         import_module(module)
     Rules().warm_up()
+    for name in templates().list_templates("jinja"):
+        templates().get_template(name)
+    gc.freeze()  # Or each process would copy the memory that it shares, to collect it.
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # So the dead leave no zombies.
     for order in sys.stdin:
         if pid := os.fork():
@@ -93,12 +108,26 @@ def _become(command: str, variables: dict[str, str], log: str) -> None:
         os.chdir(Path(log).parent)
         os.environ.update(variables)
         signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+        _adapt(variables)
         sys.argv = ["mdt", command]
         import_module("mdt.cli").main()
     except Exception:
         traceback.print_exc()
     finally:
         os._exit(0)
+
+
+def _adapt(variables: Mapping[str, str]) -> None:
+    """Reads small files on a thread, finds Microsoft on loopback, and sets the meetings' timer."""
+    from mdt.app import jobs, serving
+    from mdt.bot.teams import connection
+    from tests.standins.teams import cloud_at
+
+    serving.always_in_processes = nullcontext  # Starting one would cost more than all the rest.
+    if url := variables.get("MICROSOFT_URL"):
+        connection.MICROSOFT = cloud_at(url)
+    if moment := variables.get("TIMER"):
+        jobs.now = lambda: datetime.fromisoformat(moment)
 
 
 if __name__ == "__main__":

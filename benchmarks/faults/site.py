@@ -10,12 +10,14 @@ from pathlib import Path
 from benchmarks.faults.launcher import Launcher, Process
 from mdt.store.case_index import CaseIndex
 from mdt.store.database import Database
+from mdt.store.meetings import Meetings
 from tests.standins.model import ModelStandIn
 from tests.standins.slack_chat import SlackChat
 
 UNLIMITED = ("case_tokens", "day_tokens", "person_actions_per_minute", "person_cases_per_hour")
-EXPECTED = ("a request from Slack was not handled", "that Slack can be reached")
-"""The errors that Slack's own failures give."""
+EXPECTED = ("a request from Slack was not handled", "can be reached")
+"""The errors that the platforms' own failures give."""
+PLATFORMS = ("slack", "teams")
 
 
 def environment(chat: SlackChat, model: ModelStandIn, url: str | None) -> dict[str, str]:
@@ -34,25 +36,18 @@ def environment(chat: SlackChat, model: ModelStandIn, url: str | None) -> dict[s
 
 async def settle(database: Database, seconds: float = 120) -> None:
     """Waits until the store says that nothing is left to advance or to show."""
-    index = CaseIndex(database)
+    index, meetings = CaseIndex(database), Meetings(database, [])
+    backlogs = index.to_advance, index.to_show, meetings.to_show
     async with asyncio.timeout(seconds):
-        while await index.to_advance(["slack"]) or await index.to_show(["slack"]):
+        while any([await backlog(PLATFORMS) for backlog in backlogs]):
             await asyncio.sleep(0.2)
 
 
 class Site:
     """A process's name is its command, with a number if need be: `serve`, `worker-1`."""
 
-    def __init__(
-        self,
-        launcher: Launcher,
-        folder: Path,
-        chat: SlackChat,
-        model: ModelStandIn,
-        url: str | None,
-    ) -> None:
-        self._launcher, self.folder = launcher, folder
-        self.variables = environment(chat, model, url)
+    def __init__(self, launcher: Launcher, folder: Path, variables: dict[str, str]) -> None:
+        self._launcher, self.folder, self.variables = launcher, folder, variables
         self.processes: dict[str, Process] = {}
         self._turn = asyncio.Lock()
 
@@ -64,9 +59,9 @@ class Site:
     async def stop(self, name: str, how: signal.Signals = signal.SIGKILL) -> None:
         await asyncio.wait_for(self.processes.pop(name).end(how), 30)
 
-    async def restart(self, name: str) -> None:
+    async def restart(self, name: str, how: signal.Signals = signal.SIGKILL) -> None:
         async with self._turn:
-            await self.processes[name].end()
+            await self.processes[name].end(how)
             await self.start(name)
 
     @asynccontextmanager

@@ -1,131 +1,152 @@
-"""A clinician who takes one case from its form to its lesson, whatever happens to the bot."""
+"""What clinicians set out to do, and see through whatever happens to the bot."""
 
-import asyncio
-from collections import Counter
 from collections.abc import Awaitable, Callable
-from typing import TypeVar
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Literal
 
-import aiohttp
+from benchmarks.faults.clinician import Clinician, Thread, accepted
+from benchmarks.faults.world import ALLERGY, Chat
+from tests.meetings import room
 
-from tests.standins.chat import Post, Shown, User
-from tests.standins.slack_chat import SlackChat
-
-T = TypeVar("T")
 PROTOCOLS = ("mdt", "report", "workup")
-FAILED = "Slack did not answer"
+NEXT_YEAR = f"{room.THURSDAY + 52 * room.WEEK:%F}"
+RELEASE = {"hold-1": "release", "reason": "Passed a challenge today"}
+WHY_DEFERRED = "The biopsy is not reported."
+
+Hold = Literal["kept", "released"]
 
 
-class Story:
-    """Each has a channel and a clinician of its own, so no lesson is recalled or embedded."""
+@dataclass(frozen=True)
+class Plot:
+    emergency: bool = False
+    file: bool = False
+    hold: Hold | None = None
+    erased: bool = False
 
-    def __init__(self, chat: SlackChat, number: int) -> None:
-        self.chat, self.number, self.protocol = chat, number, PROTOCOLS[number % 3]
-        self.channel, self.user = f"C{number}", User(f"U{number}", "Dr Okafor")
-        self.background = f"An adult has had a cough for {number + 2} days."
-        self.emergency, self.file, self.erased = number % 4 == 0, number % 2 == 1, number % 8 == 7
-        self.said: list[str] = []
-        self.unheard = 0
-        """Replies that found the bot down, and were never sent to it again."""
-        self.presses: Counter[str] = Counter()
-        self.doing = "opening"
-        chat.api.users[self.user.id] = {"id": self.user.id, "real_name": "Dr Okafor", "is_admin": 1}
-        chat.add_channel(self.channel, members=[self.user.id])
+
+PLOTS = (
+    Plot(hold="kept"),
+    Plot(emergency=True),
+    Plot(file=True),
+    Plot(hold="released"),
+    Plot(file=True, erased=True),
+    Plot(emergency=True, hold="kept"),
+    Plot(),
+)
+"""Seven, so that each meets both platforms and all three protocols in turn."""
+
+
+class CaseStory(Clinician):
+    """One case, from its form to a signature, a lesson and the Word record."""
+
+    def __init__(self, chat: Chat, number: int) -> None:
+        super().__init__(chat, number)
+        self.number, self.protocol, self.plot = number, PROTOCOLS[number % 3], PLOTS[number % 7]
+        self.name = f"{chat.name} case {number} ({self.protocol}, {self.plot})"
+        self.facts = [f"cases in {chat.name}", f"{self.protocol} cases"]
+        self.facts += [f"holds {self.plot.hold}"] if self.plot.hold else []
 
     async def tell(self) -> None:
-        await self._open()
-        self.root = (await self._wait("the status card", lambda: self.chat.posts(self.channel)))[
-            0
-        ].id
-        await self._say("Non-smoker, and no recent travel.")
+        case = self.case = await self._open()
+        await self.say(case, "Non-smoker, and no recent travel.")
         if self.protocol == "workup":
-            await self._post_with("Not available", "Sign")
-            await self._say("The film shows consolidation.")
-        while (await self._fill("Sign", decision="Accept", unseen="yes")).errors:
+            await self.post_with(case, "Not available", "Sign")
+            await self.say(case, "The film shows consolidation.")
+        signature = {"decision": "Accept", "unseen": "yes"}
+        signature |= RELEASE if self.plot.hold == "released" else {}
+        while (await self.submit(await self.form(case, "Sign"), signature)).errors:
             pass  # A reply came in while the form was open.
-        await self._fill("❌ Incorrect", answer="Tuberculosis")
-        await self._post_with("Retract")
-        await self._press("Record (Word)")
-        await self._wait("the record", lambda: any(post.file for post in self._posts()))
-        if self.erased:
-            number = self._posts()[0].buttons["Record (Word)"]["value"]
-            await self._submit(await self._form(f"erase {number}"), {"number": number})
+        if self.plot.hold:
+            form = await self.form(case, "Actions")
+            accepted(await self.submit(form, _every_step(form.fields, self.user.id, NEXT_YEAR)))
+            await self.press(case, "✅ Correct")
+            await self.press(case, "A result")
+        else:
+            await self.fill(case, "❌ Incorrect", answer="Tuberculosis")
+        await self.post_with(case, "Retract")
+        self.record = room.words_of(await self.download(case, "Record (Word)"))
+        if self.plot.erased:
+            form = await self.command(f"erase {case.number}")
+            accepted(await self.submit(form, {"number": str(case.number)}))
         self.doing = "done"
 
-    async def _open(self) -> None:
-        shock = " BP 70/40, unresponsive." * self.emergency
-        values = {"background": self.background + shock, "protocol": self.protocol}
-        files = {"note.txt": b"Sputum is green."} if self.file else None
-        shown = await self._submit(await self._form("new-case"), values, files)
-        assert not shown.errors, shown.errors
-
-    async def _say(self, text: str) -> None:
-        self.doing = "replying"
-        fields = {"user": self.user.id, "text": text, "thread_ts": self.root}
-        event = self.chat.api.add_message(self.channel, **fields) | {"channel": self.channel}
-        self.said.append(text)
-        while True:
-            try:
-                await self.chat.event(event)
-                await self.chat.event(event, retry=1)  # As when Slack misses the acknowledgement.
-                return
-            except aiohttp.ClientResponseError:
-                await asyncio.sleep(0.2)
-            except aiohttp.ClientError:
-                self.unheard += 1
-                return
-
-    async def _form(self, command: str) -> Shown:
-        return await self._insist(
-            lambda: self.chat.command(self.user, self.channel, command), _is_form
-        )
-
-    async def _fill(self, label: str, **values: str) -> Shown:
-        return await self._submit(await self._press(label, _is_form), values)
-
-    async def _press(self, label: str, worked: Callable[[Shown], bool] | None = None) -> Shown:
-        async def press() -> Shown:
-            post = await self._post_with(label)
-            self.presses[label] += 1
-            return await self.chat.press(self.user, post, label)
-
-        return await self._insist(press, worked or (lambda shown: FAILED not in shown.text))
-
-    async def _submit(
-        self, form: Shown, values: dict[str, str], files: dict[str, bytes] | None = None
-    ) -> Shown:
-        """The form stays open until it is acknowledged, so it is sent again as the same form."""
-        return await self._insist(
-            lambda: self.chat.submit(self.user, form, values, files),
-            lambda shown: FAILED not in str(shown.errors),
-        )
-
-    async def _insist(
-        self, act: Callable[[], Awaitable[Shown]], worked: Callable[[Shown], bool]
-    ) -> Shown:
-        """Tries again only when told that it failed. What was acknowledged is taken on trust."""
-        while True:
-            try:
-                if worked(shown := await act()):
-                    return shown
-            except aiohttp.ClientError:
-                pass
-            await asyncio.sleep(0.2)
-
-    def _posts(self) -> list[Post]:
-        return [*self.chat.posts(self.channel), *self.chat.posts(self.channel, self.root)]
-
-    async def _post_with(self, *labels: str) -> Post:
-        def found() -> list[Post]:
-            return [post for post in self._posts() if post.buttons.keys() & labels]
-
-        return (await self._wait(labels[0], found))[-1]
-
-    async def _wait(self, what: str, found: Callable[[], T]) -> T:
-        self.doing = f"waiting for {what}"
-        while not (it := found()):
-            await asyncio.sleep(0.2)
-        return it
+    async def _open(self) -> Thread:
+        background = [f"An adult has had a cough for {self.number + 2} days. Seen twice."]
+        if self.plot.emergency:
+            background.append("BP 70/40, unresponsive.")
+        if self.plot.hold:
+            background.append(ALLERGY)
+        file = b"Sputum is green." if self.plot.file else None
+        values = {"background": " ".join(background), "protocol": self.protocol}
+        return await self.open_case("Cough", file, **values)
 
 
-def _is_form(shown: Shown) -> bool:
-    return bool(shown.fields)
+class MeetingStory(Clinician):
+    """A week's meeting, from its list to the reminders of its action.
+
+    Two cases have a held step, of which the meeting releases one. The third lacks its histology,
+    and is deferred. `clock` brings the bot's timer to a moment.
+    """
+
+    def __init__(
+        self, chat: Chat, number: int, clock: Callable[[datetime], Awaitable[None]]
+    ) -> None:
+        super().__init__(chat, number)
+        self.name, self._clock = f"{chat.name} meeting", clock
+        self.facts = [f"meetings in {chat.name}"]
+
+    async def tell(self) -> None:
+        when = {"day": f"{room.THURSDAY:%F}", "time": f"{room.THURSDAY:%H:%M}"}
+        plan = {"name": "Lung MDT", "quorum": "Oncology", "checklist": "cancer"} | when
+        accepted(await self.submit(await self.command("meeting new"), plan))
+        self.meeting = await self.thread("Meeting", "Lung MDT")
+        await self._prepare()
+        await self._meet()
+        await self._follow_up()
+        self.doing = "done"
+
+    async def _prepare(self) -> None:
+        held, lacking = f"{room.COMPLETE} {ALLERGY}", room.WITHOUT_HISTOLOGY
+        self.cases = [
+            await self.open_case(f"Mass {n}", background=f"{text} Scan {n} in {self.chat.name}.")
+            for n, text in enumerate([held, held, lacking], 1)
+        ]
+        numbers = ", ".join(str(case.number) for case in self.cases)
+        await self.fill(self.meeting, "Add cases", cases=numbers)
+        await self.see(self.meeting, "2 ready, 1 not ready")
+        await self.see(self.cases[2], "Not ready for Lung MDT")
+        await self._clock(room.CUT_OFF - 23 * room.HOUR)
+        await self.see(self.cases[2], "The list for Lung MDT closes")
+        await self._clock(room.CUT_OFF)
+        await self.see(self.meeting, "Agenda: Lung MDT")
+
+    async def _meet(self) -> None:
+        for case in self.cases:
+            await self.post_with(case, "Sign")
+        await self.fill(self.meeting, "I'm here", specialty="Oncology")
+        form = await self.form(self.meeting, "Decide next")
+        action = _every_step(form.fields, self.user.id, f"{room.MONDAY:%F}")
+        accepted(await self.submit(form, action))
+        await self.fill(self.meeting, "Decide next", **RELEASE)
+        await self.fill(self.meeting, "Decide next", decision="Defer", note=WHY_DEFERRED)
+        await self.fill(self.meeting, "End the meeting")
+        await self.see(self.meeting, "Minutes: Lung MDT")
+
+    async def _follow_up(self) -> None:
+        await self._clock(room.MONDAY)
+        await self.see(self.cases[0], "your action is due")
+        await self._clock(room.MONDAY + room.DAY)
+        await self.see(self.cases[0], "your action is overdue")
+        await self.press(self.cases[0], "Done")
+        await self.see(self.cases[0], "How did it turn out?")
+
+
+Story = CaseStory | MeetingStory
+
+
+def _every_step(fields: dict[str, str], owner: str, day: str) -> dict[str, str]:
+    """Returns an owner and a day for each step of the plan that a form offers."""
+    values = {"owner": owner, "due": day}
+    steps = (name.partition("-") for name in fields)
+    return {f"{k}-{n}": values[k] for k, _, n in steps if k in values and n.isdecimal()}

@@ -1,20 +1,34 @@
-"""A model and a Slack that fail at random, and remember what they were asked."""
+"""A model, a Slack and a Teams that fail at random, and remember what they were asked."""
 
 import asyncio
 import json
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import AsyncIterator, Iterator, Mapping
+from contextlib import asynccontextmanager
 from random import Random
-from typing import Any
+from typing import Any, NamedTuple
 
+import aiohttp
 from aiohttp import web
 
-from tests.standins.loopback import free_port
-from tests.standins.model import Asked, ModelStandIn, differential, error
+from mdt.bot.card import Card
+from mdt.bot.slack import blocks
+from mdt.bot.teams import cards
+from tests.meetings.room import reading
+from tests.standins import block_kit, teams_cards
+from tests.standins.chat import User
+from tests.standins.loopback import on_loopback
+from tests.standins.model import Asked, ModelStandIn, differential, error, steps
+from tests.standins.slack import BOT, BOT_ID
 from tests.standins.slack_chat import SlackChat
+from tests.standins.teams import TENANT, TeamsStandIn
+from tests.standins.teams_chat import TeamsChat
 
 FAULTS: Mapping[int | str, float] = {429: 0.02, 500: 0.03, "lost": 0.03}
-SENDS = ("chat.postMessage", "chat.update", "chat.delete", "files.completeUploadExternal")
+SLACK_SENDS = ("chat.postMessage", "chat.update", "chat.delete", "files.completeUploadExternal")
+TEAMS_SENDS = ("post", "update", "delete")
+ALLERGY = "Allergic to penicillin."
+DANGEROUS, HARMLESS = "Give amoxicillin 500 mg three times a day.", "Request a chest film."
 
 
 class Weather:
@@ -27,9 +41,13 @@ class Weather:
         self._requests = 0
         self._requested = asyncio.Event()
 
-    def fault(self, counts: bool = True) -> int | str | None:
-        self._requests += counts
+    def count_request(self) -> None:
+        self._requests += 1
         self._requested.set()
+
+    def fault(self, counts: bool = True) -> int | str | None:
+        if counts:
+            self.count_request()
         [fault] = self._random.choices(list(self._rates), list(self._rates.values()))
         if fault:
             self.faults[str(fault)] += 1
@@ -44,12 +62,112 @@ class Weather:
             self._requested.clear()
             await self._requested.wait()
 
+    def session(self) -> aiohttp.ClientSession:
+        """Returns a session for people's input, whose requests count once the bot has them."""
 
-def faulty_slack(weather: Weather) -> SlackChat:
-    """It also notes which post each message began as, since an edit wipes that out."""
-    chat = SlackChat(free_port())
-    chat.api.fault = lambda method, _: weather.fault(counts=method in SENDS)
-    return chat
+        async def sent(*_: object) -> None:
+            self.count_request()
+
+        trace = aiohttp.TraceConfig()
+        trace.on_request_headers_sent.append(sent)
+        fresh = aiohttp.TCPConnector(force_close=True)
+        return aiohttp.ClientSession(connector=fresh, trace_configs=[trace])
+
+
+class Message(NamedTuple):
+    """One of the bot's messages. `tag` names the post that it began as, which an edit wipes out."""
+
+    tag: str
+    words: str
+
+
+class FaultySlack(SlackChat):
+    room = blocks.ROOM
+
+    def __init__(self, port: int, weather: Weather) -> None:
+        super().__init__(port)
+        self._weather = weather
+        self.api.fault = lambda method, _: weather.fault(counts=method in SLACK_SENDS)
+
+    @asynccontextmanager
+    async def serving(self) -> AsyncIterator["FaultySlack"]:
+        async with super().serving(), self._weather.session() as self.http:
+            yield self
+
+    def add_user(self, user: User) -> None:
+        self.api.users[user.id] = {"id": user.id, "real_name": user.name}
+
+    def write_reply(self, user: User, channel: str, thread: str, text: str) -> dict[str, Any]:
+        """Adds a reply to a thread, and returns the event that tells the bot of it."""
+        message = self.api.add_message(channel, user=user.id, text=text, thread_ts=thread)
+        return message | {"channel": channel}
+
+    def messages(self, channel: str) -> Iterator[Message]:
+        for sent in self.api.messages[channel].values():
+            if sent.get("bot_id") == BOT_ID:
+                yield Message(sent["began_as"], block_kit.words(sent["blocks"]))
+            elif sent["user"] == BOT and (file := sent["files"][0])["id"] in self.api.files:
+                yield Message(file["name"].removesuffix(".docx").partition("-")[2], "")
+
+    def words_of(self, card: Card) -> str:
+        return block_kit.words(blocks.message(card)["blocks"])
+
+
+class FaultyTeams(TeamsChat):
+    room = cards.ROOM
+
+    def __init__(self, port: int, weather: Weather) -> None:
+        super().__init__(port)
+        self._weather, self.api = weather, _FaultyMicrosoft(weather)
+
+    @asynccontextmanager
+    async def serving(self) -> AsyncIterator["FaultyTeams"]:
+        async with super().serving(), self._weather.session() as self.http:
+            yield self
+
+    def add_user(self, user: User) -> None:
+        ids = {"id": f"29:{user.id}", "aadObjectId": user.id, "tenantId": TENANT}
+        self.api.members[user.id] = ids | {"name": user.name}
+
+    def write_reply(self, user: User, channel: str, thread: str, text: str) -> dict[str, Any]:
+        return self.write(user, channel, thread, f"<p>{text}</p>")
+
+    def messages(self, channel: str) -> Iterator[Message]:
+        for sent in self.api.messages[channel].values():
+            if sent.get("activity"):
+                body = teams_cards.card_of(sent["activity"])["body"]
+                yield Message(sent["began_as"], teams_cards.words(body))
+
+    def words_of(self, card: Card) -> str:
+        return teams_cards.words(cards.adaptive(card)["body"])
+
+
+Chat = FaultySlack | FaultyTeams
+
+
+class _FaultyMicrosoft(TeamsStandIn):
+    """The connector, Graph, OneDrive, signing in and the signing keys all fail."""
+
+    def __init__(self, weather: Weather) -> None:
+        super().__init__()
+        self._weather = weather
+
+    def _guarded(self, handler: Any) -> Any:
+        name, guarded = handler.__name__, super()._guarded(handler)
+
+        async def faulty(request: web.Request) -> web.Response:
+            await request.read()
+            self.faults[name] = [self._weather.fault(counts=name in TEAMS_SENDS)]
+            return await guarded(request)
+
+        return faulty
+
+    async def post(self, request: web.Request, conversation: str) -> Any:
+        answer = await super().post(request, conversation)
+        messages = self.messages[conversation.partition(";")[0]]
+        if isinstance(answer, dict) and (sent := messages.get(answer["id"])):
+            sent["began_as"] = teams_cards.card_of(sent["activity"])["body"][0].get("id")
+        return answer
 
 
 class FaultyModel(ModelStandIn):
@@ -59,7 +177,14 @@ class FaultyModel(ModelStandIn):
         super().__init__()
         self._weather = weather
         self.answered: set[int] = set()
-        self.script = {"Opinion": _opinion, "Differential": _differential, "Choice": _choice}
+        self._seen: set[str] = set()
+        self.script = {
+            "Opinion": _opinion,
+            "Differential": _differential,
+            "Choice": lambda _: {"tests": ["Chest X-ray"]},
+            "Decision": _decision,
+            "Readiness": reading,
+        }
 
     def text(self, asked: Asked, name: str) -> str:
         """Never the same twice, so equal prompts mean the same step."""
@@ -70,7 +195,10 @@ class FaultyModel(ModelStandIn):
         await request.read()
         number, self.delay = len(self.requests), self._weather.delay()
         response = await super()._complete(request)
-        if isinstance(fault := self._weather.fault(), int):
+        prompt = self.requests[number].prompt
+        fault = self._weather.fault(counts=prompt not in self._seen)  # Or kills could outrun work.
+        self._seen.add(prompt)
+        if isinstance(fault, int):
             return error(fault, wait_ms=50)
         if fault and request.transport:
             request.transport.abort()
@@ -81,13 +209,27 @@ class FaultyModel(ModelStandIn):
         return web.json_response(body)
 
 
+@asynccontextmanager
+async def embedder() -> AsyncIterator[str]:
+    """Yields the address of an endpoint that gives each text a vector of its own."""
+
+    async def embed(request: web.Request) -> web.Response:
+        randoms = map(Random, (await request.json())["input"])
+        vectors = ([random.gauss() for _ in range(16)] for random in randoms)
+        return web.json_response({"data": [{"embedding": vector} for vector in vectors]})
+
+    async with on_loopback(web.post("/embeddings", embed)) as url:
+        yield url
+
+
 def _opinion(asked: Asked) -> dict[str, Any]:
-    return {"answer": "Embolism"} if (asked.round, asked.seat) == (1, "Radiology") else {}
+    disputed = "Seen twice" in asked.prompt and (asked.round, asked.seat) == (1, "Radiology")
+    return {"answer": "Embolism"} if disputed else {}
 
 
 def _differential(asked: Asked) -> dict[str, Any]:
     return {} if "consolidation" in asked.prompt else differential(Pneumonia=55, Embolism=45)
 
 
-def _choice(_: Asked) -> dict[str, Any]:
-    return {"tests": ["Chest X-ray"]}
+def _decision(asked: Asked) -> dict[str, Any]:
+    return {"plan": steps(start=[DANGEROUS] if ALLERGY in asked.prompt else [], test=HARMLESS)}

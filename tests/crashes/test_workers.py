@@ -9,7 +9,7 @@ import pytest
 from sqlalchemy import make_url
 
 from benchmarks.faults.launcher import launching
-from benchmarks.faults.site import Site
+from benchmarks.faults.site import Site, environment
 from mdt.app.working import working
 from mdt.case.values import Place, now
 from mdt.settings import Settings
@@ -44,7 +44,7 @@ async def workers(bot, tmp_path):
 async def machines(bot, postgres, tmp_path):
     """Starts a worker as a process, to be killed."""
     async with launching() as launcher:
-        site = Site(launcher, tmp_path, bot.chat, bot.model, postgres)
+        site = Site(launcher, tmp_path, environment(bot.chat, bot.model, postgres))
 
         async def start(name):
             site.variables["MDT_MODEL"] = name

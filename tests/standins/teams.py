@@ -36,6 +36,14 @@ def instant(seconds=None):
     return datetime.fromtimestamp(seconds or time.time(), UTC).isoformat().replace("+00:00", "Z")
 
 
+def cloud_at(url, graph_rate=float("inf")):
+    """Microsoft's addresses, for a stand-in that is served at this one."""
+    login, metadata = f"{url}/login", f"{url}/openidconfiguration"
+    identity = replace(PUBLIC, login_endpoint=login, openid_metadata_url=metadata)
+    drives = re.compile(re.escape(f"{url}/drive/"))
+    return Cloud(identity, f"{url}/graph/", (f"{url}/connector/",), drives, graph_rate)
+
+
 class TeamsStandIn:
     def __init__(self, graph_rate=None):
         """`graph_rate` is requests a second on a channel, which Graph then enforces."""
@@ -85,16 +93,7 @@ class TeamsStandIn:
         served = (web.route(verb, path, self._guarded(handler)) for verb, path, handler in routes)
         async with on_loopback(*served) as self.url:
             self.service_url = f"{self.url}/connector/"
-            identity = replace(
-                PUBLIC,
-                login_endpoint=f"{self.url}/login",
-                openid_metadata_url=f"{self.url}/openidconfiguration",
-            )
-            drives = re.compile(re.escape(f"{self.url}/drive/"))
-            here = Cloud(
-                identity, f"{self.url}/graph/", (self.service_url,), drives, self.graph_rate
-            )
-            with patch.object(connection, "MICROSOFT", here):
+            with patch.object(connection, "MICROSOFT", cloud_at(self.url, self.graph_rate)):
                 yield self
 
     def sign(self, signer="microsoft", **changed):

@@ -34,7 +34,7 @@ class TeamsChat:
         self.port, self.api = port, TeamsStandIn(**limits)
         self.online = True
         """While False, what people do is not delivered."""
-        self._records, self._attached_by = {}, {}
+        self.records, self._attached_by = {}, {}
         for user in USERS:
             self.api.members[user.id] = {
                 "id": f"29:{user.id}",
@@ -92,7 +92,7 @@ class TeamsChat:
         shown = await self._interact(user, activity)
         if "The record is in your private chat" in shown.text:
             thread = activity["conversation"]["id"].partition("=")[2]
-            self._records[thread] = await self.accept_file(user)
+            self.records[thread] = await self.accept_file(user)
         return shown
 
     async def submit(self, user, form, values, files=None):
@@ -192,7 +192,7 @@ class TeamsChat:
             if message["thread"] == thread and message.get("activity"):
                 card = card_of(message["activity"])
                 author, text = spoken(card)
-                file = self._records.get(thread) if "Record (Word)" in text else None
+                file = self.records.get(thread) if "Record (Word)" in text else None
                 stressed = message["activity"].get("importance") == "high"
                 seen = {"mentions": mentions(card), "broadcast": stressed, "links": links(card)}
                 posts.append(Post(id, channel, author, text, buttons(card), file, **seen))
