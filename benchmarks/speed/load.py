@@ -3,9 +3,10 @@
     python -m benchmarks.speed.load
     MDT_TEST_POSTGRES_URL=postgresql://... python -m benchmarks.speed.load --workers 2
 
-The model answers nothing until every case is open. Then it answers each call after a fixed delay,
-while clinicians reply to one case after another, until every thread is complete.
-It needs Linux, for /proc.
+The site has lessons, which every case looks up with the real embedder, and every case comes with a
+letter and a table of results. The model answers nothing until every case is open. Then it answers
+each call after a fixed delay, while clinicians reply to one case after another, until every thread
+is complete. It needs Linux, for /proc.
 """
 
 import argparse
@@ -14,9 +15,9 @@ import json
 import os
 import re
 import sys
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
-from itertools import count
+from itertools import count, cycle
 from pathlib import Path
 from statistics import quantiles
 from tempfile import TemporaryDirectory
@@ -26,15 +27,22 @@ from pydantic import SecretStr
 
 from benchmarks.faults.launcher import ROOT
 from benchmarks.faults.site import environment, settle
+from benchmarks.speed.actions import notes
+from mdt.case.lesson import Lesson
+from mdt.case.values import now
+from mdt.kb.embedding import LocalEmbedder
+from mdt.kb.memory import Memory
 from mdt.store.case_index import CaseIndex
 from mdt.store.database import open_database
+from mdt.store.lessons import Lessons
+from mdt.store.log import Log
 from tests.postgres import scratch_database
 from tests.standins.chat import DR_OKAFOR
 from tests.standins.loopback import free_port
 from tests.standins.model import ModelStandIn
 from tests.standins.slack_chat import SlackChat
 
-CHANNELS = 50
+CHANNELS, LESSONS, LETTER_BYTES = 50, 1000, 3000
 OPENED_A_SECOND, REPLIES_A_SECOND = 10, 5
 CASE = (
     "Mrs Ann Lee, 67, has had a cough with green sputum and fever for {} days. She has type 2 "
@@ -45,12 +53,31 @@ CASE = (
     "was last in hospital on 2 May for a cataract operation, and has had no antibiotic this year."
 )
 
+ILLNESSES = {
+    "Pneumonia": "a cough with green sputum and fever",
+    "Pulmonary embolism": "pleuritic pain and breathlessness",
+    "Heart failure": "swollen ankles and orthopnoea",
+}
+
+
+def lessons() -> Iterator[Lesson]:
+    for number, (answer, complaint) in zip(range(LESSONS), cycle(ILLNESSES.items())):
+        yield Lesson(
+            id=str(number),
+            scope=f"slack:C{number % CHANNELS}",
+            learned=now(),
+            question=f"A {30 + number % 61}-year-old has had {complaint} for {number % 13} days.",
+            summary=f"An adult with {complaint}.\n{answer}",
+            answer=answer,
+            takeaway="The history gave it away before any test did.",
+        )
+
 
 class Clinicians:
     """They act on a timetable, whether or not the bot has answered the last of them."""
 
     def __init__(self, chat: SlackChat) -> None:
-        self._chat = chat
+        self._chat, self._labs = chat, (ROOT / "examples/labs.csv").read_bytes()
         self.acks: dict[str, list[float]] = {"opening": [], "reply": []}
         for number in range(CHANNELS):
             chat.add_channel(f"C{number}")
@@ -71,7 +98,8 @@ class Clinicians:
     async def _open(self, number: int) -> None:
         form = await self._chat.command(DR_OKAFOR, f"C{number % CHANNELS}", "new-case")
         values = {"background": CASE.format(number + 2)}
-        await self._timed("opening", self._chat.submit(DR_OKAFOR, form, values))
+        files = {"letter.txt": notes(LETTER_BYTES).encode(), "labs.csv": self._labs}
+        await self._timed("opening", self._chat.submit(DR_OKAFOR, form, values, files))
 
     async def _timed(self, kind: str, act: Awaitable[object]) -> None:
         began = perf_counter()
@@ -131,13 +159,17 @@ async def run(cases: int, workers: int, delay: float, quiet: bool) -> dict[str, 
         url = stack.enter_context(scratch_database()) if workers else None
         model = await stack.enter_async_context(ModelStandIn(delay).serving())
         chat = await stack.enter_async_context(SlackChat(free_port()).serving())
+        model.script["Triage"] = {"summary": "An older woman with a cough and fever."}
+        model.script["Triage"] |= {"differential": ["Pneumonia", "Heart failure"]}
+        store = open_database(folder / "serve", SecretStr(url) if url else None)
+        database = await stack.enter_async_context(store)
+        await Lessons(database).add(lessons())
         pids = {}
         for name in [*(f"worker-{n + 1}" for n in range(workers)), "serve"]:
+            await Memory(Lessons(database), folder / name / "lessons", LocalEmbedder()).sync()
             process = running(name.partition("-")[0], environment(chat, model, url), folder / name)
             pids[name] = await stack.enter_async_context(process)
         idle = {name: _cpu_seconds(pid) for name, pid in pids.items()}
-        store = open_database(folder / "serve", SecretStr(url) if url else None)
-        database = await stack.enter_async_context(store)
         index, clinicians = CaseIndex(database), Clinicians(chat)
 
         pauses = [model.pause_before(task) for task in ("Triage", "Opinion")]
@@ -151,9 +183,12 @@ async def run(cases: int, workers: int, delay: float, quiet: bool) -> dict[str, 
         await settling
         await settle(database, 3600)
         seconds = perf_counter() - began
+        logs = [await Log(database).load(case.id) for case in await index.latest(None, cases)]
         return {
             "cases under way at once": at_once,
-            "cases answered": sum(c.status == "agreed" for c in await index.latest(None, cases)),
+            "cases answered": sum(case.status == "agreed" for case in logs),
+            "records read": sum(bool(r.text) for case in logs for r in case.records.values()),
+            "cases that recalled lessons": sum(bool(c.recalled.lessons) for c in logs),
             "model calls": len(model.requests),
             "cases a minute": round(60 * cases / seconds),
             "acknowledgement, ms": {k: milliseconds(s) for k, s in clinicians.acks.items() if s},
