@@ -37,7 +37,7 @@ async def findings(database: Database, stories: Sequence[Story], model: FaultyMo
     for story in stories:
         its = [case for case in cases if case.opened.place.channel == story.channel]
         if story.doing != "done":
-            faults: Iterable[str] = [f"stuck {story.doing}"]
+            faults: Iterable[str] = [_stuck(story, its)]
         elif isinstance(story, MeetingStory):
             faults = _meeting(story, its, [m for m in meetings if m.place.channel == story.channel])
         else:
@@ -45,6 +45,12 @@ async def findings(database: Database, stories: Sequence[Story], model: FaultyMo
             faults = _case(story, its, taught)
         found += [f"{story.name}: {fault}" for fault in faults]
     return found
+
+
+def _stuck(story: Story, cases: Sequence[Case]) -> str:
+    stored = [[event.kind for event in case.log[-8:]] for case in cases]
+    shown = [message.tag for message in story.chat.messages(story.channel)][-8:]
+    return f"stuck {story.doing}; told {story.last_told[:200]!r}; stored {stored}; shown {shown}"
 
 
 def _case(story: CaseStory, cases: Sequence[Case], lessons: Sequence[Lesson]) -> Iterator[str]:

@@ -35,7 +35,7 @@ class Clinician:
 
     def __init__(self, chat: Chat, number: int) -> None:
         self.chat, self.channel, self.user = chat, f"C{number}", User(f"U{number}", "Dr Okafor")
-        self.doing = "starting"
+        self.doing, self.last_told = "starting", ""
         self.unheard = 0
         """Replies that found the bot down, and were never sent to it again."""
         chat.add_user(self.user)
@@ -153,7 +153,9 @@ class Clinician:
     ) -> Shown:
         while True:
             with suppress(aiohttp.ClientError):
-                if worked(shown := await act()):
+                shown = await act()
+                self.last_told = shown.text
+                if worked(shown):
                     return shown
                 assert STALE not in shown.text, "a button was refused as stale"
             await asyncio.sleep(PAUSE)
