@@ -68,13 +68,18 @@ def _case(story: CaseStory, cases: Sequence[Case], lessons: Sequence[Lesson]) ->
         yield f"{len(said)} replies are stored of {len(story.case.said)}"
     kinds, once = _kinds(case), dict.fromkeys(("released", "signed", "learned"), 1)
     marks = 2 if plot.hold else 1  # Correct, and then what confirmed it.
-    wanted = once | {"marked": marks, "alerted": plot.emergency, "read": plot.file}
+    wanted = once | {"marked": marks, "alerted": plot.emergency, "read": plot.file or plot.filed}
+    documents = story.fhir.filed_for(story.patient)
+    kinds["documents filed"] = len(documents)
+    wanted |= {"filed": plot.filed, "documents filed": plot.filed}
     yield from _counted(kinds, wanted)
     if not 1 <= kinds["requested"] <= story.case.presses["Record (Word)"]:
         yield f"the record was requested {kinds['requested']} times"
     if plot.hold:
         places = _signed_plans(story, story.case, case) | {"the actions": _actions(case)}
         places["the Word record's plan"] = story.record.partition(HELD)[0]
+        if documents:
+            places["the filed plan"] = documents[0].partition(HELD)[0]
         if plot.hold == "kept":  # Any other lesson gives the panel's reasons, not its plan.
             places["the lesson"] = lesson.model_dump_json()
         yield from _hold(plot.hold, places)
@@ -123,6 +128,7 @@ def _kinds(case: Case) -> Counter[str]:
     kinds = Counter(event.kind for event in case.log)
     kinds["read"] = sum(bool(x.record.text) for x in case.log if isinstance(x, e.Read))
     kinds["released"] = sum(x.final for x in case.log if isinstance(x, e.Released))
+    kinds["filed"] = sum(not x.problem for x in case.log if isinstance(x, e.Filed))
     return kinds
 
 

@@ -49,7 +49,10 @@ class Clinician:
             values["files"] = inputs(form.view["card"])["files"]["choices"][-1]["value"]
         else:
             form = await self.command("new-case")
-        accepted(await self.submit(form, values | {"title": title}, files))
+        shown = await self.submit(form, values | {"title": title}, files)
+        if "patient" in values:
+            shown = await self.submit(accepted(shown), {"confirm": "Yes, this is the patient"})
+        accepted(shown)
         return await self.thread("Case", title)
 
     async def thread(self, kind: str, title: str) -> Thread:
@@ -108,7 +111,7 @@ class Clinician:
         self.doing = "sending a form"
         return await self._insist(
             lambda: self.chat.submit(self.user, form, values, files),
-            lambda shown: FAILED not in str(shown.errors),
+            lambda shown: FAILED not in str(shown.errors) and "patient" not in shown.errors,
         )
 
     async def download(self, thread: Thread, label: str) -> bytes:
@@ -161,8 +164,9 @@ class Clinician:
             await asyncio.sleep(PAUSE)
 
 
-def accepted(shown: Shown) -> None:
+def accepted(shown: Shown) -> Shown:
     assert not shown.errors, f"a form was refused: {shown.errors}"
+    return shown
 
 
 def _counted(shown: Shown) -> bool:

@@ -24,7 +24,7 @@ SLOW_TO_IMPORT = (
     "mdt.app.queue", "sqlalchemy.dialects.postgresql", "aiosqlite", "alembic.command", "docx",
     "mdt.cli", "mdt.bot.record", "mdt.bot.teams.connection", "microsoft_teams.apps.auth",
     "mdt.kb.tables", "tests.standins.teams", "httpcore", "filelock.asyncio",
-    "anyio._backends._asyncio", "numpy.ma", "mdt.chart.readers.cda",
+    "anyio._backends._asyncio", "numpy.ma", "mdt.ehr.filing", "mdt.chart.readers.cda",
 )  # fmt: skip
 
 

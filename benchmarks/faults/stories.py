@@ -1,17 +1,20 @@
 """What clinicians set out to do, and see through whatever happens to the bot."""
 
+import asyncio
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal
 
 from benchmarks.faults.clinician import Clinician, Thread, accepted
-from benchmarks.faults.world import ALLERGY, Chat
+from benchmarks.faults.world import ALLERGY, Chat, FaultyFhir
 from tests.meetings import room
+from tests.standins.chat import Post
 
 PROTOCOLS = ("mdt", "report", "workup")
 NEXT_YEAR = f"{room.THURSDAY + 52 * room.WEEK:%F}"
 RELEASE = {"hold-1": "release", "reason": "Passed a challenge today"}
+FILED, FILE_AGAIN = "is filed in the record system", "File it again"
 WHY_DEFERRED = "The biopsy is not reported."
 
 Hold = Literal["kept", "released"]
@@ -23,16 +26,18 @@ class Plot:
     file: bool = False
     hold: Hold | None = None
     erased: bool = False
+    filed: bool = False
+    """It is opened from a record number, and its signed record is filed."""
 
 
 PLOTS = (
-    Plot(hold="kept"),
-    Plot(emergency=True),
+    Plot(hold="kept", filed=True),
+    Plot(emergency=True, filed=True),
     Plot(file=True),
     Plot(hold="released"),
     Plot(file=True, erased=True),
     Plot(emergency=True, hold="kept"),
-    Plot(),
+    Plot(filed=True),
 )
 """Seven, so that each meets both platforms and all three protocols in turn."""
 
@@ -40,12 +45,14 @@ PLOTS = (
 class CaseStory(Clinician):
     """One case, from its form to a signature, a lesson and the Word record."""
 
-    def __init__(self, chat: Chat, number: int) -> None:
+    def __init__(self, chat: Chat, number: int, fhir: FaultyFhir) -> None:
         super().__init__(chat, number)
+        self.fhir, self.patient = fhir, str(7_000_000 + number)
         self.number, self.protocol, self.plot = number, PROTOCOLS[number % 3], PLOTS[number % 7]
         self.name = f"{chat.name} case {number} ({self.protocol}, {self.plot})"
         self.facts = [f"cases in {chat.name}", f"{self.protocol} cases"]
         self.facts += [f"holds {self.plot.hold}"] if self.plot.hold else []
+        self.facts += ["records filed"] if self.plot.filed else []
 
     async def tell(self) -> None:
         case = self.case = await self._open()
@@ -57,6 +64,8 @@ class CaseStory(Clinician):
         signature |= RELEASE if self.plot.hold == "released" else {}
         while (await self.submit(await self.form(case, "Sign"), signature)).errors:
             pass  # A reply came in while the form was open.
+        if self.plot.filed:
+            await self._see_it_filed()
         if self.plot.hold:
             form = await self.form(case, "Actions")
             accepted(await self.submit(form, _every_step(form.fields, self.user.id, NEXT_YEAR)))
@@ -79,7 +88,19 @@ class CaseStory(Clinician):
             background.append(ALLERGY)
         file = b"Sputum is green." if self.plot.file else None
         values = {"background": " ".join(background), "protocol": self.protocol}
+        if self.plot.filed:
+            self.fhir.add_patient(self.patient)
+            values["patient"] = self.patient
         return await self.open_case("Cough", file, **values)
+
+    async def _see_it_filed(self) -> None:
+        def told() -> list[Post]:
+            posts = self.posts(self.case)
+            return [post for post in posts if FILED in post.text or FILE_AGAIN in post.buttons]
+
+        while not any(FILED in post.text for post in await self.wait("the filing", told)):
+            await self.press(self.case, FILE_AGAIN)
+            await asyncio.sleep(1)
 
 
 class MeetingStory(Clinician):

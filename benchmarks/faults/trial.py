@@ -13,11 +13,11 @@ from random import Random
 import certifi
 from pydantic import SecretStr
 
+from benchmarks.faults import world
 from benchmarks.faults.checks import findings
 from benchmarks.faults.launcher import Launcher
-from benchmarks.faults.site import Site, environment, settle
+from benchmarks.faults.site import PLATFORMS, Site, environment, settle
 from benchmarks.faults.stories import CaseStory, MeetingStory, Story
-from benchmarks.faults.world import FaultyModel, FaultySlack, FaultyTeams, Weather, embedder
 from mdt.store.database import open_database
 from tests.postgres import scratch_database
 from tests.standins.loopback import free_port
@@ -36,15 +36,23 @@ async def trial(
     launcher: Launcher, folder: Path, kills: int, workers: int, seed: str
 ) -> tuple[Counter[str], list[str]]:
     """What was done, and what was found."""
-    weather, random, port = Weather(seed), Random(seed), free_port()
+    weather, random, port = world.Weather(seed), Random(seed), free_port()
     async with AsyncExitStack() as stack:
         url = stack.enter_context(scratch_database()) if workers else None
-        model = await stack.enter_async_context(FaultyModel(weather).serving())
-        slack = await stack.enter_async_context(FaultySlack(port, weather).serving())
-        teams = await stack.enter_async_context(FaultyTeams(port, weather).serving())
-        embedding = {"model": "scripted", "base_url": await stack.enter_async_context(embedder())}
+        model = await stack.enter_async_context(world.FaultyModel(weather).serving())
+        slack = await stack.enter_async_context(world.FaultySlack(port, weather).serving())
+        teams = await stack.enter_async_context(world.FaultyTeams(port, weather).serving())
+        fhir = await stack.enter_async_context(world.FaultyFhir(weather).serving())
+        channels = [f"{chat}:C{number}" for chat in PLATFORMS for number in range(MOST_STORIES)]
+        embedding = {
+            "model": "scripted",
+            "base_url": await stack.enter_async_context(world.embedder()),
+        }
         variables = environment(slack, model, url) | {
             **{name.upper(): it for name, it in teams.settings.items() if name != "admins"},
+            **{f"MDT_{name.upper()}": it for name, it in fhir.settings.items()},
+            "MDT_FHIR_CHANNELS": json.dumps(channels),
+            "MDT_FHIR_FILING": "true",
             "MICROSOFT_URL": teams.api.url,
             "MDT_ADMINS": json.dumps([f"U{number}" for number in range(MOST_STORIES)]),
             "SSL_CERT_FILE": str(_one_certificate(folder)),
@@ -59,7 +67,7 @@ async def trial(
         async def take_cases() -> None:
             while not killer.finished.is_set():
                 number = next(numbers)
-                stories.append(story := CaseStory(chats[number % 2], number))
+                stories.append(story := CaseStory(chats[number % 2], number, fhir))
                 await _tell(story)
 
         with suppress(TimeoutError):  # What is missing then is a finding.
@@ -78,6 +86,7 @@ async def trial(
     done = killer.done + Counter(fact for story in stories for fact in story.facts)
     done.update({f"responses that were {fault}": n for fault, n in weather.faults.items()})
     done["replies written while down"] = sum(story.unheard for story in stories)
+    done["kills between a filing and its answer"] = fhir.unanswered
     done["model requests"] = len(model.requests)
     done["messages"] = sum(len(them) for chat in chats for them in chat.api.messages.values())
     return done, found
@@ -98,7 +107,7 @@ async def _tell(story: Story) -> None:
 
 
 class Killer:
-    def __init__(self, site: Site, weather: Weather, random: Random, kills: int) -> None:
+    def __init__(self, site: Site, weather: world.Weather, random: Random, kills: int) -> None:
         self._site, self._weather, self._random, self._kills = site, weather, random, kills
         self.done: Counter[str] = Counter()
         self.finished = asyncio.Event()

@@ -1,7 +1,8 @@
-"""A model, a Slack and a Teams that fail at random, and remember what they were asked."""
+"""A model, two chats and a record system that fail at random, and remember what they were sent."""
 
 import asyncio
 import json
+from base64 import b64decode
 from collections import Counter
 from collections.abc import AsyncIterator, Iterator, Mapping
 from contextlib import asynccontextmanager
@@ -17,6 +18,7 @@ from mdt.bot.teams import cards
 from tests.meetings.room import reading
 from tests.standins import block_kit, teams_cards
 from tests.standins.chat import User
+from tests.standins.fhir import FhirStandIn, patient, refusal, result
 from tests.standins.loopback import on_loopback
 from tests.standins.model import Asked, ModelStandIn, differential, error, steps
 from tests.standins.slack import BOT, BOT_ID
@@ -41,8 +43,8 @@ class Weather:
         self._requests = 0
         self._requested = asyncio.Event()
 
-    def count_request(self) -> None:
-        self._requests += 1
+    def count_request(self, weight: int = 1) -> None:
+        self._requests += weight
         self._requested.set()
 
     def fault(self, counts: bool = True) -> int | str | None:
@@ -168,6 +170,36 @@ class _FaultyMicrosoft(TeamsStandIn):
         if isinstance(answer, dict) and (sent := messages.get(answer["id"])):
             sent["began_as"] = teams_cards.card_of(sent["activity"])["body"][0].get("id")
         return answer
+
+
+class FaultyFhir(FhirStandIn):
+    """It stores every document that it is sent, so only the bot can keep one from doubling."""
+
+    def __init__(self, weather: Weather) -> None:
+        super().__init__()
+        self._weather = weather
+        self.unanswered = 0
+        """Documents that were stored for a process that was then killed before it heard so."""
+
+    def add_patient(self, number: str) -> None:
+        subject = {"reference": f"Patient/{number}"}
+        self.resources += patient(number, number), result(f"hb{number}", 131, subject=subject)
+
+    def filed_for(self, number: str) -> list[str]:
+        """Returns the text of each document that was filed for a patient."""
+        its = (it for it in self.filed if it["subject"]["reference"] == f"Patient/{number}")
+        return [b64decode(it["content"][0]["attachment"]["data"]).decode() for it in its]
+
+    async def _handle(self, request: web.Request) -> web.Response:
+        if isinstance(fault := self._weather.fault(counts=False), int):
+            return refusal(fault, **{"Retry-After": "1"})
+        response = await super()._handle(request)
+        if request.method == "POST":  # The worst moment for a kill, so the next one comes now.
+            self._weather.count_request(weight=1000)
+            self.unanswered += 1
+            await asyncio.sleep(0.2)  # It is cancelled if the caller dies.
+            self.unanswered -= 1
+        return web.Response(status=504) if fault else response
 
 
 class FaultyModel(ModelStandIn):

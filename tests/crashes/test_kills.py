@@ -1,19 +1,22 @@
 """The short version of `python -m benchmarks.faults`, and proof that its checks can fail."""
 
+import asyncio
+
 import pytest
 
 from benchmarks.faults import __main__ as faults
 from benchmarks.faults.checks import findings
 from benchmarks.faults.stories import CaseStory, MeetingStory
-from benchmarks.faults.world import FaultyModel, FaultySlack, FaultyTeams, Weather
+from benchmarks.faults.world import FaultyFhir, FaultyModel, FaultySlack, FaultyTeams, Weather
 from mdt.bot.handlers import coordinator
 from mdt.case.state import Case
 from tests.meetings.room import BUSY
+from tests.standins.fhir import refusal
 from tests.standins.loopback import free_port
 from tests.ward import Ward
 
 CALM = Weather("calm", rates={})
-WITH_A_HOLD, PLAIN = 0, 6
+HELD_AND_FILED, WITH_A_FILE = 0, 9
 
 
 async def test_nothing_is_lost_or_doubled_through_kills_and_faults(database_url):
@@ -32,9 +35,11 @@ async def calm(request, tmp_path, monkeypatch):
     monkeypatch.setattr("benchmarks.faults.clinician.PAUSE", 0.02)
     monkeypatch.setattr(CALM, "delay", lambda: 0)
     chat = getattr(request, "param", FaultySlack)(free_port(), CALM)
-    async with FaultyModel(CALM).serving() as model, chat.serving():
+    model, fhir = FaultyModel(CALM), FaultyFhir(CALM)
+    async with model.serving(), chat.serving(), fhir.serving():
         ward = Ward(chat, model, tmp_path / "data")
-        await ward.start(limits=BUSY | {"case_tokens": 10**9})
+        ward.fhir, filing = fhir, {"fhir_filing": True, "fhir_channels": ["slack:C0"]}
+        await ward.start(limits=BUSY | {"case_tokens": 10**9}, **fhir.settings, **filing)
         yield ward
         await ward.stop()
 
@@ -46,7 +51,7 @@ async def found_in(ward, story):
 
 @pytest.mark.parametrize("calm", [FaultySlack, FaultyTeams], indirect=True)
 async def test_the_fault_run_notices_a_post_or_a_call_that_is_lost_or_doubled(calm):
-    await (story := CaseStory(calm.chat, PLAIN)).tell()
+    await (story := CaseStory(calm.chat, WITH_A_FILE, calm.fhir)).tell()
     assert not await found_in(calm, story)
 
     story.case.said.append("Never stored.")
@@ -69,12 +74,27 @@ async def test_the_fault_run_notices_a_hold_that_a_signature_lifts_unasked(calm,
     monkeypatch.setattr(
         Case, "held_steps", lambda case, reply: {} if case.signature else held_steps(case, reply)
     )
-    await (story := CaseStory(calm.chat, WITH_A_HOLD)).tell()
+    await (story := CaseStory(calm.chat, HELD_AND_FILED, calm.fhir)).tell()
     found = await found_in(calm, story)
 
-    for place in ("signed plan", "plan in the thread", "Word record's plan", "actions"):
+    for place in (
+        "signed plan",
+        "plan in the thread",
+        "Word record's plan",
+        "actions",
+        "filed plan",
+    ):
         assert f"still held is in the {place}" in found
     assert "a signed step is not in the lesson" in found
+
+
+async def test_the_fault_run_notices_a_record_that_is_filed_without_looking(calm, monkeypatch):
+    monkeypatch.setattr("mdt.ehr.filing._filed", lambda *_: asyncio.sleep(0))
+    answers = [None, refusal(504)]
+    calm.fhir.after_create = answers.pop
+    await (story := CaseStory(calm.chat, HELD_AND_FILED, calm.fhir)).tell()
+
+    assert (await found_in(calm, story)).endswith("documents filed: 2, not 1")
 
 
 async def test_the_fault_run_notices_a_meetings_duty_that_is_done_twice(calm, monkeypatch):
