@@ -32,9 +32,9 @@ class Plot:
 
 PLOTS = (
     Plot(hold="kept", filed=True),
-    Plot(emergency=True, filed=True),
+    Plot(emergency=True),
     Plot(file=True),
-    Plot(hold="released"),
+    Plot(hold="released", filed=True),
     Plot(file=True, erased=True),
     Plot(emergency=True, hold="kept"),
     Plot(filed=True),

@@ -183,7 +183,8 @@ class FaultyFhir(FhirStandIn):
 
     def add_patient(self, number: str) -> None:
         subject = {"reference": f"Patient/{number}"}
-        self.resources += patient(number, number), result(f"hb{number}", 131, subject=subject)
+        own = 130 + int(number) % 1000 / 100  # So that no two records give the same prompt.
+        self.resources += patient(number, number), result(f"hb{number}", own, subject=subject)
 
     def filed_for(self, number: str) -> list[str]:
         """Returns the text of each document that was filed for a patient."""

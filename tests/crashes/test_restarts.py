@@ -9,6 +9,7 @@ from datetime import timedelta
 from pathlib import Path
 
 import pytest
+from aiohttp import ClientResponseError
 
 from benchmarks.faults.site import environment
 from mdt.app import jobs
@@ -138,7 +139,10 @@ async def test_a_press_under_a_post_that_is_in_doubt_is_to_be_tried_again(slack)
     faults = {"chat.postMessage": "lost", "conversations.history": 500}
     slack.chat.api.fault = lambda method, _: faults.get(method)
     thread, _ = await slack.open_paused("Triage")
-    assert "has not counted. Please try again" in (await thread.press("Stop")).text
+    assert "Please try again" in (await thread.press("Stop")).text
+    faults["chat.postEphemeral"] = 500
+    with pytest.raises(ClientResponseError):  # So Slack itself shows that the press has failed.
+        await thread.press("Stop")
 
     faults.clear()
     await until(lambda: thread.posts)

@@ -6,6 +6,7 @@ from functools import partial
 from mdt.bot.card import Mistake
 from mdt.bot.cards import reply_round
 from mdt.bot.cards.outcome import BASES
+from mdt.bot.channel import Unavailable
 from mdt.bot.handlers import (
     actions,
     admin,
@@ -85,8 +86,6 @@ ACTIONS: dict[str, Handler] = {
     **{f"confirm-{basis}": partial(outcomes.correct, basis=basis) for basis in BASES},
 }
 
-NOT_YET_KNOWN = "The bot is still confirming that post, so this has not counted. Please try again."
-
 
 async def command(bot: BotContext, caller: Caller, text: str) -> Response:
     """What follows `/mdt`. Raises Problem, whose message is for the caller."""
@@ -119,7 +118,7 @@ async def _check_post(bot: BotContext, action: str, press: Press) -> None:
     was_in_doubt = await sent.any_in_doubt(own)
     thread, key = await sent.find_any(place, press.post or "") or (None, "")
     if thread is None and was_in_doubt:
-        raise Problem(NOT_YET_KNOWN)
+        raise Unavailable("the platform has not yet confirmed a post")
     if thread != own:
         raise Problem(STALE)
     if action == "sign" and reply_round(await bot.case(press), key) != press.number(1):
