@@ -86,7 +86,7 @@ class CaseStory(Clinician):
             background.append("BP 70/40, unresponsive.")
         if self.plot.hold:
             background.append(ALLERGY)
-        file = b"Sputum is green." if self.plot.file else None
+        file = f"Sputum green for {self.number + 2} days.".encode() if self.plot.file else None
         values = {"background": " ".join(background), "protocol": self.protocol}
         if self.plot.filed:
             self.fhir.add_patient(self.patient)
