@@ -85,7 +85,7 @@ class CaseStory(Clinician):
         if self.plot.emergency:
             background.append("BP 70/40, unresponsive.")
         if self.plot.hold:
-            background.append(ALLERGY)
+            background += ALLERGY, "There is consolidation."  # So a workup reaches an answer.
         file = f"Sputum green for {self.number + 2} days.".encode() if self.plot.file else None
         values = {"background": " ".join(background), "protocol": self.protocol}
         if self.plot.filed:

@@ -151,6 +151,18 @@ async def test_a_press_under_a_post_that_is_in_doubt_is_to_be_tried_again(slack)
     assert "Stopped" in thread.status.text
 
 
+async def test_forms_that_were_opened_before_a_restart_still_count(slack):
+    thread = await slack.open_case()
+    owned = {"owner-1": DR_OKAFOR.id, "due-1": f"{now() + timedelta(days=7):%F}"}
+    for button, values in (("Sign", {"decision": "Accept"}), ("Actions", owned)):
+        form = await thread.press(button)
+        await slack.start()
+        assert not (await slack.chat.submit(DR_OKAFOR, form, values)).errors
+        await slack.settle()
+
+    assert "Action for Dr Okafor" in thread.text
+
+
 async def test_a_thread_that_cannot_be_read_again_does_not_hide_the_others(slack, monkeypatch):
     monkeypatch.setattr("mdt.app.backfill.HEAD_START", 0)
     older, newer = await slack.open_case(), await slack.open_case()

@@ -153,7 +153,7 @@ def _signed(case: Case, press: Press) -> Reply:
 def _state(case: Case) -> str:
     """A hash of what the form was filled from."""
     actions = [(action.position, bool(action.closed)) for action in case.actions.values()]
-    return digest(f"{case.signature} {actions}")
+    return digest(f"{case.signature and case.signature.at} {actions}")
 
 
 async def close(bot: BotContext, press: Press, done: bool) -> Response:
