@@ -3,11 +3,11 @@
 import re
 from bisect import bisect
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import date, datetime, time, timedelta
-from functools import cache, cached_property, lru_cache
+from functools import cache, cached_property, lru_cache, partial
 
 from mdt.case.values import Assertion, Entry, FactKind, now
 from mdt.chart import observations
@@ -93,7 +93,7 @@ class Fact:
         # A result's date orders it among the others, and does not make it history.
         measured = self.kind in ("observation", "demographic")
         text = self.source.dates.blanked if measured and self.dated else self.source.text
-        return self.stated or assertion(text, self.start, self.end, measured=measured)
+        return self.stated or _assertions_in(text)(self.start, self.end, measured=measured)
 
 
 class Chart:
@@ -354,6 +354,12 @@ class Chart:
 
 
 _readings = lru_cache(maxsize=512)(observations.readings)
+
+
+@lru_cache(maxsize=512)
+def _assertions_in(text: str) -> Callable[..., Assertion]:
+    """Remembers them, since a case's chart is built afresh for every prompt and every reply."""
+    return cache(partial(assertion, text))
 
 
 def _entry_times(entry: Entry, source: Source) -> Times | None:

@@ -44,8 +44,12 @@ def command(function: Callable[P, Awaitable[None]]) -> Callable[P, None]:
 async def until_stopped(service: AbstractAsyncContextManager[object]) -> None:
     """SIGTERM closes it in order, even while it starts. A second one ends the process at once."""
     import asyncio
+    import gc
     import signal
+    import sys
 
+    # After each call to a socket or the store, the loop waits this long for a thread that is busy.
+    sys.setswitchinterval(0.0005)
     loop = asyncio.get_running_loop()
 
     def stop() -> None:
@@ -56,6 +60,8 @@ async def until_stopped(service: AbstractAsyncContextManager[object]) -> None:
         async with asyncio.timeout(None) as stopping:
             loop.add_signal_handler(signal.SIGTERM, stop)
             async with service:
+                gc.freeze()  # Going through what the start has loaded would hold up an alert.
+                gc.set_threshold(5_000, 5, 100)
                 await asyncio.Future()
     except TimeoutError:
         if not stopping.expired():

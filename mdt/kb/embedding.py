@@ -1,6 +1,7 @@
 """Turning text into vectors, on this machine or at an endpoint."""
 
 import asyncio
+import os
 import threading
 import time
 from collections.abc import Awaitable, Callable, Sequence
@@ -204,4 +205,5 @@ def _minilm(folder: Path) -> "TextEmbedding":
         TextEmbedding.add_custom_model(
             MINILM, PoolingType.MEAN, normalization=True, sources=ModelSource(hf=MINILM), dim=384
         )
-    return TextEmbedding(MINILM, cache_dir=str(folder), specific_model_path=str(folder))
+    threads = max(1, (os.cpu_count() or 1) // 2)  # Its idle threads spin, and the bot needs a core.
+    return TextEmbedding(MINILM, str(folder), threads, specific_model_path=str(folder))

@@ -3,6 +3,7 @@
 import asyncio
 import re
 from collections.abc import Callable, Collection, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 from typing import TypeVar, TypeVarTuple
 
@@ -26,6 +27,8 @@ POSTED_AS_ADVICE = (
     *(o.Summary, o.Check, o.Analysis, o.Report, o.Ballot),
     *(o.Differential, o.Choice, o.Challenge, o.Stewardship),
 )
+_READER = ThreadPoolExecutor(1, "charts")
+"""One thread, since more would only take turns at the interpreter, ahead of people's input."""
 _NOTICE_OF_FORMAT_0001 = re.compile(r"\[Withheld for a clinician to decide: [^\]]*\]")
 
 
@@ -40,7 +43,7 @@ async def on_chart(
     chart = chart_of(case)
     if is_long(chart):
         return await run_bulk(function, chart, *arguments)
-    return await asyncio.to_thread(function, chart, *arguments)
+    return await asyncio.get_running_loop().run_in_executor(_READER, function, chart, *arguments)
 
 
 def alert(case: Case, flags: Sequence[RedFlag], in_chart: bool = True) -> list[e.Event]:

@@ -3,7 +3,7 @@
 import asyncio
 import secrets
 from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager, contextmanager, nullcontext
+from contextlib import asynccontextmanager, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +24,8 @@ FORMATS = ("0001", "0002")
 """Every version of the schema, oldest first: the revisions in `migrations/versions`."""
 PROBE_BYTES = 2**20
 """More than most writes need, so a store that can take it has recovered from a full disk."""
+GIVE_WAY = 0.1
+"""Seconds that a background write waits, at most, for people's input to be stored first."""
 
 
 class Database:
@@ -34,6 +36,8 @@ class Database:
         self.engine: Engine = Postgres(url.get_secret_value()) if url else Sqlite(file)
         self.watermark = Watermark(file.with_name(self.engine.watermark))
         self._background = asyncio.Semaphore(self.engine.writers)
+        self._inputs, self._no_inputs = 0, asyncio.Event()
+        self._no_inputs.set()
         self._write_failed = False
 
     async def format(self) -> str | None:
@@ -102,8 +106,25 @@ class Database:
         """
         queue = self._background if background else nullcontext()
         with self.naming_failures(writing=True):
-            async with queue, self.engine.write(case_id) as connection:
-                yield connection
+            async with queue:
+                if background and self._inputs:
+                    with suppress(TimeoutError):
+                        async with asyncio.timeout(GIVE_WAY):
+                            await self._no_inputs.wait()
+                async with self.engine.write(case_id) as connection:
+                    yield connection
+
+    @contextmanager
+    def taking_input(self) -> Iterator[None]:
+        """Slows background writes, and so all of the team's work, while a person waits."""
+        self._inputs += 1
+        self._no_inputs.clear()
+        try:
+            yield
+        finally:
+            self._inputs -= 1
+            if not self._inputs:
+                self._no_inputs.set()
 
     async def scrub(self) -> bool:
         """Removes the bytes of deleted rows. Returns False if it must be tried again later."""

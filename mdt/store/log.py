@@ -107,6 +107,10 @@ class Log:
 
         It runs again if the case changes meanwhile.
         """
+        with self._database.taking_input():
+            return await self._append_in_turn(case_id, decide, key)
+
+    async def _append_in_turn(self, case_id: int, decide: Decide, key: str | None) -> Case:
         async with self._deciding.setdefault(case_id, asyncio.Lock()):
             for _ in range(OPTIMISTIC_TRIES):
                 read = await self.load(case_id)
