@@ -20,12 +20,14 @@ from mdt.settings import Settings
 CHARACTERS_A_SECOND, LONGEST = 300, 1380
 WRITTEN = {"Triage": 350, "Opinion": 690, "Review": 290}
 OPEN = CASE.partition("\nA. ")[0]
-# Name, case, script, our target, and the time of MDTeamGPT's own code.
+THREE_ROUNDS = {"Opinion": late_agreement}
+# Name, case, script, whether lessons are stored, our target, and the time of MDTeamGPT's own code.
 SCENARIOS = [
-    ("Agreement in round 1", CASE, {}, 9.8, 22.6),
-    ("Three rounds", CASE, {"Opinion": late_agreement}, 23, 64.2),
-    ("An open question, agreement in round 1", OPEN, {}, 9.8, 22.6),
-    ("An open question, three rounds", OPEN, {"Opinion": late_agreement}, 23, 64.2),
+    ("Agreement in round 1", CASE, {}, False, 9.8, 22.6),
+    ("The same, with lessons to check", CASE, {}, True, 9.8, 22.6),
+    ("Three rounds, with lessons", CASE, THREE_ROUNDS, True, 23, 64.2),
+    ("An open question: round 1", OPEN, {}, False, 9.8, 22.6),
+    ("An open question: three rounds, with lessons", OPEN, THREE_ROUNDS, True, 23, 64.2),
 ]
 
 
@@ -47,7 +49,7 @@ class Paced(Talkative):
         return CALL + written(asked) / CHARACTERS_A_SECOND
 
 
-async def measure(case, script, concurrency):
+async def measure(case, script, taught, concurrency):
     """Seconds, calls, tokens read and tokens written."""
     with tempfile.TemporaryDirectory() as folder:
         async with Talkative().serving() as quick, Paced().serving() as model:
@@ -59,7 +61,7 @@ async def measure(case, script, concurrency):
                     models={"default": {"concurrency": concurrency}},
                 )
                 async with open_app(site) as app:
-                    await app.lessons.add(lessons())
+                    await app.lessons.add(lessons() if taught else [])
                     await app.memory.sync()
                     prepare(endpoint, script)
                     opened = await start(app, case)
@@ -74,9 +76,9 @@ async def measure(case, script, concurrency):
 async def main():
     print("| | Seconds (target) | Peer | One at a time | Calls | Tokens read | Tokens written |")
     print("|---" * 7 + "|")
-    for name, case, script, target, peer in SCENARIOS:
-        seconds, calls, read, wrote = await measure(case, script, 64)
-        serial, *_ = await measure(case, script, 1)
+    for name, case, script, taught, target, peer in SCENARIOS:
+        seconds, calls, read, wrote = await measure(case, script, taught, 64)
+        serial, *_ = await measure(case, script, taught, 1)
         print(
             f"| {name} | {seconds:.1f} ({target}) | {peer}, {peer / seconds:.1f}× "
             f"| {serial:.1f}, {serial / seconds:.1f}× | {calls} | {read:,} | {wrote:,} |",

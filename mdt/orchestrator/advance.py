@@ -14,7 +14,7 @@ from mdt.orchestrator.scheduler import next_steps
 from mdt.orchestrator.services import Note, Services, Step
 from mdt.orchestrator.steps.ask import Ask
 
-STEPS_AT_ONCE = 16
+STEPS_AT_ONCE = 32
 """For one case, so that a huge record cannot take every slot of the model."""
 
 Results = dict[Hashable, Sequence[e.Event]]

@@ -198,7 +198,7 @@ async def test_a_huge_record_does_not_keep_other_cases_from_the_model(slack):
     thread = await slack.open_case(channel=CLINIC, settle=False)
 
     await until(lambda: thread.replies)
-    assert len(slack.model.asked("Abstract")) == 16
+    assert len(slack.model.asked("Abstract")) == 32
 
 
 async def test_a_pause_stops_the_calls_that_are_queueing_for_the_model(slack):

@@ -37,6 +37,8 @@ THE_BOT = Person(id="mdt", name="MDT")
 
 Directory = Callable[[Place, str], Awaitable[Person]]
 """Finds a clinician of a channel by their id. It raises Problem for anyone else."""
+PAUSE_A_CASE = 0.01
+"""Seconds between readings of a list, for each case on it."""
 
 
 @dataclass(frozen=True)
@@ -94,6 +96,9 @@ class Coordinator:
             return File(f"{paper}-{tag}.docx", await self.paper(agenda, paper))
 
         async def read() -> Contents:
+            if lengths:  # Cases change in bursts, and each reading loads them all.
+                await asyncio.sleep(PAUSE_A_CASE * len(lengths))
+                woken.clear()
             try:
                 agenda = await self.agenda(meeting := await self.store.load(id))
             except MeetingNotFound:
