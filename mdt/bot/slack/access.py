@@ -10,6 +10,7 @@ from mdt.bot.channel import Undeliverable
 from mdt.bot.handlers.context import Caller
 from mdt.bot.handlers.refusals import NOT_A_CLINICIAN, SHARED
 from mdt.bot.slack import PLATFORM, Json
+from mdt.bot.slack.channel import ALLOW_POSTS
 from mdt.bot.slack.client import Client, pages
 from mdt.case.values import Person, Place, Problem
 from mdt.settings.tables import ChannelSettings
@@ -40,6 +41,17 @@ class Access:
             # What was refused is not remembered, so an invitation takes effect at once.
             self._known = {k: v for k, v in self._known.items() if k[1] not in (user_id, channel)}
             raise
+
+    async def opener(self, user_id: str, channel: str) -> Caller:
+        """As `caller`, for someone who starts a thread. Raises Problem if it could not be posted.
+
+        The channel is asked about afresh, since the bot may have left it while a form was open.
+        """
+        self._known.pop((self._channel, channel), None)
+        caller = await self.caller(user_id, channel)
+        if (await self._recall(self._channel, channel)).get("is_read_only"):
+            raise Problem(f"{ALLOW_POSTS}, then try again.")
+        return caller
 
     async def clinician(self, place: Place, user_id: str) -> Person:
         """Returns someone whom a form has named. Raises Problem unless they are a clinician."""

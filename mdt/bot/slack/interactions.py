@@ -24,6 +24,7 @@ from mdt.store.database import StoreUnavailable
 SLACK_FAILED = "Slack did not answer in time. Please try again."
 NOT_STORED = "The bot cannot store anything just now, so this has not counted. Try again shortly."
 FAILURES = Problem, Unavailable, Undeliverable, StoreUnavailable
+STARTS_A_THREAD = "open", "new-meeting"
 
 
 @dataclass(frozen=True)
@@ -98,11 +99,13 @@ class Interactions:
         view = body["view"]
         origin = json.loads(view["private_metadata"])
         values, uploads = submitted(view)
+        action = view["callback_id"]
+        admit = self.access.opener if action in STARTS_A_THREAD else self.access.caller
         try:
-            caller = await self.access.caller(body["user"]["id"], origin["channel"])
+            caller = await admit(body["user"]["id"], origin["channel"])
             key = f"slack form {view['id']} {origin.get('form', '')}".strip()
             press = Press(caller, origin["value"], values, uploads, key)
-            shown = await routes.act(self.bot, view["callback_id"], press)
+            shown = await routes.act(self.bot, action, press)
         except FAILURES as error:
             field, words = error.field if isinstance(error, Mistake) else "", _words(error)
             if not isinstance(error, Mistake):  # A handler's own refusal has had this check.

@@ -53,6 +53,27 @@ async def test_a_reply_waits_for_a_private_channel_that_the_bot_has_left(slack):
     assert len(thread.replies) == 1 and len(slack.chat.api.whispers) == 1
 
 
+@pytest.mark.parametrize(
+    ("change", "said"),
+    [
+        ({"is_member": False}, "/invite"),
+        ({"is_member": False, "is_private": True}, "/invite"),
+        ({"is_read_only": True}, "does not let the bot post"),
+    ],
+)
+async def test_the_form_stays_open_if_its_case_could_not_be_posted(slack, change, said):
+    form, channel = await slack.chat.command(DR_OKAFOR, WARD, "new-case"), slack.chat.api.channels
+    before, channel[WARD] = channel[WARD], channel[WARD] | change
+    [error] = (await slack.chat.submit(DR_OKAFOR, form, {"background": SHOCK})).errors.values()
+
+    assert said in error and "may be an emergency" in error
+    assert not await slack.app.index.latest(None, 1)
+
+    channel[WARD] = before
+    assert not (await slack.chat.submit(DR_OKAFOR, form, {"background": SHOCK})).errors
+    await until(lambda: slack.chat.posts(WARD))
+
+
 async def test_an_alert_that_the_channel_refuses_reaches_the_opener_without_its_details(slack):
     api = slack.chat.api
     api.fault = lambda m, sent: (
