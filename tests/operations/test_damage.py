@@ -20,6 +20,7 @@ from mdt.store.errors import CaseDamaged
 from mdt.store.lessons import Lessons
 from mdt.store.log import Log
 from tests.operations.test_health import get
+from tests.standins.chat import DR_OKAFOR, WARD
 from tests.store.test_log import numbered, opening
 from tests.ward import PNEUMONIA
 
@@ -160,6 +161,18 @@ async def test_a_damaged_case_is_named_and_can_be_erased(folder, url, harm):
         await Log(database).erase(1, operator().person)
         assert await database.read(select(t.events.c.case_id)) == [(2,)]
     assert not (await verdict(url)).startswith("fail")
+
+
+async def test_a_damaged_case_does_not_hide_the_others_from_a_list(slack):
+    await slack.open_case()
+    await slack.open_case()
+    async with slack.app.database.write() as sql:
+        await sql.execute(delete(t.events).where(t.events.c.case_id == 1))
+    await slack.start()
+    listed = await slack.chat.command(DR_OKAFOR, WARD, "list")
+
+    for shown in (listed.text, await slack.chat.home(DR_OKAFOR)):
+        assert "Case 1 is damaged" in shown and "Case 2 · " in shown
 
 
 async def test_a_byte_that_is_not_text_is_named_without_quoting_the_case(mdt, folder):

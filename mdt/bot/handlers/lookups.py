@@ -12,7 +12,7 @@ from mdt.bot.post import STATUS
 from mdt.case.values import Problem, now
 from mdt.safety.identifiers import deidentify
 from mdt.store.case_index import Listed
-from mdt.store.log import CaseNotFound
+from mdt.store.errors import CaseDamaged, CaseNotFound
 
 MAX_CASES = 20
 HELP = Card(
@@ -65,13 +65,16 @@ async def _rows(bot: BotContext, listed: Sequence[Listed]) -> tuple[Section, ...
         channel = bot.outbox.channels[case.platform]
         try:
             whole = await bot.log.load(case.id)
+            state = f"{icon(whole)} {progress(whole)}"
         except CaseNotFound:
             continue
+        except CaseDamaged as damage:
+            state = f"⚠️ {damage}"
         result = f" Outcome: {case.outcome}." if case.outcome else ""
         rows.append(
             Section(
                 f"Case {case.id} · {case.title}",
-                f"{icon(whole)} {progress(whole)}{result}",
+                f"{state}{result}",
                 channel.link(case.place, root.ref) if root and root.ref else "",
             )
         )
