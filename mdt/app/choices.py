@@ -10,8 +10,10 @@ from mdt.case.panel import SMALLEST_PANEL
 from mdt.case.values import Place, Problem, Seat
 from mdt.llm.models import is_toy
 from mdt.llm.roles import Roles
+from mdt.meetings.checklists import checklists
 from mdt.orchestrator.protocols import PROTOCOLS, protocol_choices
 from mdt.orchestrator.protocols.workup import ROLES
+from mdt.safety.rules import Rules
 from mdt.settings import Settings
 
 CHARACTERS_A_TOKEN = 3
@@ -74,3 +76,14 @@ class Choices:
                 **(FOR_A_TOY if name == "mdt" and is_toy(self.models.default.model) else {}),
             }
         )
+
+
+def site_rules(settings: Settings) -> Rules:
+    """Returns the rules. A site's own are read now, so that a bad one fails no case half way."""
+    rules = Rules(folder := settings.rules)
+    if folder:
+        if not folder.is_dir():
+            raise Problem(f"There is no folder of rules at {folder}. Fix MDT_RULES.")
+        rules.warm_up()
+        checklists(folder)
+    return rules

@@ -6,7 +6,7 @@ from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
-from mdt.app.choices import Choices
+from mdt.app.choices import Choices, site_rules
 from mdt.app.purging import Purge
 from mdt.app.runner import Runner, take_turn
 from mdt.bot.channel import Channel
@@ -28,11 +28,9 @@ from mdt.kb.embedding import Embedder, EndpointEmbedder, LocalEmbedder
 from mdt.kb.guidelines import Guidelines
 from mdt.kb.memory import CUTOFF, Memory
 from mdt.llm.models import Models, is_toy
-from mdt.meetings.checklists import checklists
 from mdt.network import is_this_machine
 from mdt.orchestrator.limits import Limits
 from mdt.orchestrator.services import Services
-from mdt.safety.rules import Rules
 from mdt.settings import Settings
 from mdt.store.audit import Audit
 from mdt.store.case_index import CaseIndex
@@ -76,7 +74,7 @@ class App:
         self.searches["guidelines"] = self.guidelines = Guidelines(folder / "guidelines", embedder)
 
         self.record_system = RecordSystem(settings, self.audit)
-        rules = Rules(settings.rules)
+        rules = site_rules(settings)
         limits = Limits(settings.limits, self.audit, site_state, settings.defaults.timezone)
         prices, library = PriceList(settings.prices or BUNDLED), Library(self.searches)
         self.services = Services(
@@ -174,13 +172,7 @@ async def open_app(settings: Settings) -> AsyncIterator[App]:
     store = open_database(settings.data_dir, settings.database_url)
     async with store as database, AsyncExitStack() as stack:
         app = App(settings, database)
-        if settings.rules and not settings.rules.is_dir():
-            raise Problem(f"There is no folder of rules at {settings.rules}.")
-        # Bad rules or prices are refused now, not half way through a case.
-        if settings.rules:
-            app.services.rules.warm_up()
-            checklists(settings.rules)
-        if settings.prices:
+        if settings.prices:  # A bad list is refused now, not half way through a case.
             app.services.prices.quote("")
         if settings.evidence:
             await _turn_on_services(app, stack)

@@ -48,13 +48,10 @@ async def identifiers(
 
 
 def _site_rules() -> "Rules":
-    from mdt.case.values import Problem
-    from mdt.safety.rules import Rules
+    from mdt.app.choices import site_rules
     from mdt.settings import load_settings
 
-    if (folder := load_settings().rules) and not folder.is_dir():
-        raise Problem(f"There is no folder of rules at {folder}.")
-    return Rules(folder)
+    return site_rules(load_settings())
 
 
 def _print(marks: "Marks", as_json: bool) -> None:

@@ -81,7 +81,7 @@ class Postgres:
     def __init__(self, address: str) -> None:
         url = _parsed(address)
         if not (find_spec("psycopg") and find_spec("procrastinate")):
-            raise Problem("Postgres needs an extra: pip install 'mdt-assistant[postgres]'")
+            raise Problem("Postgres needs an extra. Install mdt-assistant[postgres].")
         self.name = f"The database {url.database or ''} at {url.host or 'the local socket'}"
         where = f"{url.host} {url.port or 5432} {url.database}".encode()
         self.watermark = f"postgres-{zlib.crc32(where):08x}-mark"

@@ -96,6 +96,13 @@ async def test_settings_that_cannot_be_read_are_still_an_array(mdt, tmp_path):
     assert "xoxb" not in ran.out
 
 
+async def test_a_checklist_that_would_stop_the_bot_is_named(site, monkeypatch, tmp_path):
+    (tmp_path / "checklists.toml").write_text('[lung]\nextends = "absent"')
+    monkeypatch.setenv("MDT_RULES", str(tmp_path))
+
+    assert "lung extends absent" in (await faults())["fail rules"]
+
+
 @pytest.mark.parametrize(
     ("variable", "value", "fault", "said"),
     [

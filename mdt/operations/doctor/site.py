@@ -9,12 +9,11 @@ from difflib import get_close_matches
 from aiohttp import ClientError, ClientSession, ClientTimeout
 from yarl import URL
 
-from mdt.app.choices import Choices
+from mdt.app.choices import Choices, site_rules
 from mdt.app.serving import check_model
 from mdt.case.values import Problem
 from mdt.evidence.prices import PriceList
 from mdt.operations.doctor.check import Check
-from mdt.safety.rules import Rules
 from mdt.settings import Settings
 
 
@@ -46,10 +45,8 @@ def _misspelt(settings: Settings) -> Iterator[Check]:
 
 
 def _rules(settings: Settings) -> Check:
-    if settings.rules and not settings.rules.is_dir():
-        return Check("rules", "fail", f"There is no folder at {settings.rules}.", "Fix MDT_RULES.")
     try:
-        Rules(settings.rules).warm_up()
+        site_rules(settings).warm_up()
         if settings.prices:
             PriceList(settings.prices).quote("")
     except Problem as problem:
