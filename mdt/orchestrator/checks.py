@@ -135,9 +135,9 @@ def check_draft(chart: Chart, rules: Rules, draft: Draft) -> tuple[Finding, ...]
     Other prose weighs alternatives, so two drugs in it are not taken to be given together.
     """
     plan = draft.plan
-    steps = [PlanStep(action="advise", text=plan or ".")] if isinstance(plan, str) else [*plan]
+    steps = [PlanStep(action="start", text=plan or ".")] if isinstance(plan, str) else [*plan]
     beside = [draft.recommendation or ".", *(part.response or "." for part in draft.answers)]
-    together = [*steps, *(PlanStep(action="advise", text=text) for text in beside)]
+    together = [*steps, *(PlanStep(action="start", text=text) for text in beside)]
     together = [
         step.model_copy(update={"text": _NOTICE_OF_FORMAT_0001.sub("\n", step.text)})
         for step in together

@@ -143,3 +143,14 @@ def test_the_history_quotes_each_medicine_and_allergy():
 
 def test_unknown_drugs_are_named_as_they_were_written():
     assert unknown_drugs("warfarin, Examplinib, NSAIDs, ") == ["Examplinib"]
+
+
+def test_a_bare_name_in_a_step_that_orders_no_drug_is_only_a_caution():
+    patient = chart(ALLERGIC)
+    assert found(patient, ("advise", "Amoxicillin, NSAR, alte Mittel meiden.", ""))[0] == (
+        0,
+        "caution",
+    )
+    assert found(patient, ("advise", "Amoxicillin 500 mg.", "")) == [(0, "hold")]
+    assert found(patient, ("advise", "Give amoxicillin.", "")) == [(0, "hold")]
+    assert not found(patient, ("refer", "Arrange penicillin assessment this admission.", ""))

@@ -23,6 +23,8 @@ class Line:
     step: int | None = None
     switched: bool = False
     """It is one of several drugs of a `change` step whose words do not say which is to go."""
+    unclaimed: bool = False
+    """It is a bare name in a step whose fields order no drug, as in a list of what to avoid."""
 
     @cached_property
     def waits_for(self) -> str | None:
@@ -41,10 +43,10 @@ class Line:
 
     @property
     def may_be_order(self) -> bool:
-        """Whether a drug and its dose stand in unknown wording that says nothing against them."""
+        """Whether the drug stands in unknown wording that says nothing against it."""
         said = self.said
         if said.intent != "mention" or not said.doses:
-            return False
+            return self.unclaimed
         start = max(said.clause.start, said.name.start - REACH)
         end = min(said.clause.end, said.name.end + REACH)
         return not pattern("no_order").search(f"{said.heading} {said.plain[start:end]}")
@@ -139,6 +141,11 @@ def _from_step(step: PlanStep, index: int, formulary: Formulary) -> list[Line]:
         for line in lines:
             if line.said.intent == "bare" and not line.said.doses and line.said.drug in named:
                 line.said.intent = "mention"
+    elif step.action == "advise" and not step.drug:
+        bare = [line for line in lines if line.said.intent == "bare" and not line.said.doses]
+        for line in bare:
+            line.said.intent = "mention"
+        lines = [replace(line, unclaimed=line in bare) for line in lines]
     missing = [d for d in named if not any(_is_among(line.said.drug, [d]) for line in lines)]
     if step.action in ("start", "change", "continue"):
         switched = step.action == "change" and len(named) > 1
