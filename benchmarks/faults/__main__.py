@@ -26,7 +26,7 @@ async def run(kills: int, workers: int, seed: int) -> tuple[Counter[str], list[s
     """What was done, and what was found."""
     totals: Counter[str] = Counter()
     found: list[str] = []
-    async with launching() as launcher:
+    with launching() as launcher:
         for start in range(0, kills, KILLS_A_SITE):
             its = min(KILLS_A_SITE, kills - start)
             with TemporaryDirectory() as folder:

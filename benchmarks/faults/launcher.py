@@ -8,11 +8,13 @@ import gc
 import json
 import os
 import signal
+import subprocess
 import sys
+import threading
 import traceback
 import warnings
-from collections.abc import AsyncIterator, Mapping
-from contextlib import asynccontextmanager, nullcontext, suppress
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, nullcontext, suppress
 from datetime import datetime
 from importlib import import_module
 from pathlib import Path
@@ -50,32 +52,33 @@ class Process:
 
 
 class Launcher:
-    def __init__(self, parent: asyncio.subprocess.Process) -> None:
-        self._parent, self._turn = parent, asyncio.Lock()
+    def __init__(self, parent: subprocess.Popen[str]) -> None:
+        self._parent, self._turn = parent, threading.Lock()
 
     async def start(self, command: str, variables: Mapping[str, str], log: Path) -> Process:
-        assert self._parent.stdin and self._parent.stdout
-        async with self._turn:
-            self._parent.stdin.write(json.dumps([command, variables, str(log)]).encode() + b"\n")
-            return Process(int(await self._parent.stdout.readline()))
+        def order() -> int:
+            assert self._parent.stdout
+            with self._turn:
+                print(
+                    json.dumps([command, variables, str(log)]), file=self._parent.stdin, flush=True
+                )
+                return int(self._parent.stdout.readline())
+
+        return Process(await asyncio.to_thread(order))
 
 
-@asynccontextmanager
-async def launching() -> AsyncIterator[Launcher]:
+@contextmanager
+def launching() -> Iterator[Launcher]:
     """Whatever was started ends with this, even if the caller is killed."""
-    parent = await asyncio.create_subprocess_exec(
-        *(sys.executable, "-m", __name__),
-        stdin=asyncio.subprocess.PIPE,
-        stdout=asyncio.subprocess.PIPE,
+    with subprocess.Popen(
+        [sys.executable, "-m", __name__],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        text=True,
         env={"PATH": os.environ["PATH"], "PYTHONPATH": str(ROOT), "PYTHON_DOTENV_DISABLED": "1"},
         start_new_session=True,
-    )
-    try:
+    ) as parent:
         yield Launcher(parent)
-    finally:
-        assert parent.stdin
-        parent.stdin.close()
-        await parent.wait()
 
 
 def _take_orders() -> None:

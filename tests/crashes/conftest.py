@@ -1,7 +1,14 @@
 import pytest
 
+from benchmarks.faults.launcher import launching
 from tests.standins.loopback import free_port
 from tests.standins.slack_chat import SlackChat
+
+
+@pytest.fixture(scope="session")
+def launcher():
+    with launching() as started:
+        yield started
 
 
 @pytest.fixture

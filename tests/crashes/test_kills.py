@@ -4,9 +4,9 @@ import asyncio
 
 import pytest
 
-from benchmarks.faults import __main__ as faults
 from benchmarks.faults.checks import findings
 from benchmarks.faults.stories import CaseStory, MeetingStory
+from benchmarks.faults.trial import trial
 from benchmarks.faults.world import FaultyFhir, FaultyModel, FaultySlack, FaultyTeams, Weather
 from mdt.bot.handlers import coordinator
 from mdt.case.state import Case
@@ -19,8 +19,10 @@ CALM = Weather("calm", rates={})
 HELD_AND_FILED, WITH_A_FILE = 0, 9
 
 
-async def test_nothing_is_lost_or_doubled_through_kills_and_faults(database_url):
-    done, found = await faults.run(kills=8, workers=2 if database_url else 0, seed=1)
+async def test_nothing_is_lost_or_doubled_through_kills_and_faults(
+    launcher, database_url, tmp_path
+):
+    done, found = await trial(launcher, tmp_path, 8, workers=2 if database_url else 0, seed="1")
 
     assert found == []
     assert all(

@@ -8,7 +8,6 @@ from datetime import timedelta
 import pytest
 from sqlalchemy import make_url
 
-from benchmarks.faults.launcher import launching
 from benchmarks.faults.site import Site, environment
 from mdt.app.working import working
 from mdt.case.values import Place, now
@@ -41,19 +40,20 @@ async def workers(bot, tmp_path):
 
 
 @pytest.fixture
-async def machines(bot, postgres, tmp_path):
+async def machines(launcher, bot, postgres, tmp_path):
     """Starts a worker as a process, to be killed."""
-    async with launching() as launcher:
-        site = Site(launcher, tmp_path, environment(bot.chat, bot.model, postgres))
+    site = Site(launcher, tmp_path, environment(bot.chat, bot.model, postgres))
 
-        async def start(name):
-            site.variables["MDT_MODEL"] = name
-            await site.start(name)
-            await until(lambda: "working with" in site.said(name))
-            await staffed(bot)
-            return site.processes[name]
+    async def start(name):
+        site.variables["MDT_MODEL"] = name
+        await site.start(name)
+        await until(lambda: "working with" in site.said(name))
+        await staffed(bot)
+        return site.processes[name]
 
-        yield start
+    yield start
+    for name in list(site.processes):
+        await site.stop(name)
 
 
 async def staffed(bot):
