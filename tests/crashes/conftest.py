@@ -1,6 +1,7 @@
 import pytest
 
 from benchmarks.faults.launcher import launching
+from benchmarks.faults.world import embedder
 from tests.standins.loopback import free_port
 from tests.standins.slack_chat import SlackChat
 
@@ -9,6 +10,13 @@ from tests.standins.slack_chat import SlackChat
 def launcher():
     with launching() as started:
         yield started
+
+
+@pytest.fixture
+async def embedding():
+    """The setting for an embedder that takes no time to load."""
+    async with embedder() as url:
+        yield {"model": "scripted", "base_url": url}
 
 
 @pytest.fixture

@@ -175,16 +175,15 @@ async def test_a_thread_that_cannot_be_read_again_does_not_hide_the_others(slack
     await until(lambda: "1 reply not yet seen" in older.status.text)
 
 
-async def learnt_in_the_terminal(mdt, folder):
+async def consulted_in_the_terminal(mdt, folder):
     await mdt("consult", "-", stdin="A cough after a trip to see quokkas.")
-    await mdt("cases", "outcome", 1, "--incorrect", "Psittacosis")
     (folder / "lessons" / "chain_kb.lance").mkdir(parents=True, exist_ok=True)
     (folder / "lessons" / "chain_kb.lance" / "rows").write_text("quokkas")
 
 
 async def test_a_purge_that_was_cut_short_is_finished_by_the_next_command(mdt, tmp_path):
     folder = tmp_path / "data"
-    await learnt_in_the_terminal(mdt, folder)
+    await consulted_in_the_terminal(mdt, folder)
     async with open_database(folder) as database:
         await Log(database).erase(1, operator().person)
     assert on_disk(folder, "quokkas")
@@ -194,7 +193,7 @@ async def test_a_purge_that_was_cut_short_is_finished_by_the_next_command(mdt, t
 
 
 async def test_retention_purges_a_terminal_case_too(slack, mdt, monkeypatch):
-    await learnt_in_the_terminal(mdt, slack.folder)
+    await consulted_in_the_terminal(mdt, slack.folder)
     monkeypatch.setattr(jobs, "now", lambda: now() + timedelta(days=2))
     await slack.start(retention_days=1)
     await until((slack.folder / "purged").exists)

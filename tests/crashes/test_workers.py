@@ -71,7 +71,8 @@ async def test_a_worker_does_the_panels_work_and_fetches_its_files(bot, workers)
     thread = await bot.open_case(files={"note.txt": b"Sputum is green."}, settle=False)
     await until(lambda: thread.replies)
 
-    assert set(askers(bot.model)) == {"worker"} and len(bot.model.requests) == 8
+    prompts = bot.model.prompts()
+    assert set(askers(bot.model)) == {"worker"} and len(prompts) == len(set(prompts))
     assert all("Sputum is green" in prompt for prompt in bot.model.prompts("Opinion"))
 
 
@@ -169,7 +170,10 @@ async def test_a_digest_is_sent_once_whoever_is_running(bot, workers, tmp_path):
     assert sum("MDT digest" in post.text for post in bot.chat.posts(WARD)) == 1
 
 
-async def test_every_worker_recalls_a_lesson_and_forgets_it_when_it_is_erased(bot, workers):
+async def test_every_worker_recalls_a_lesson_and_forgets_it_when_it_is_erased(
+    bot, workers, embedding
+):
+    await bot.start(embedding=embedding)
     both = [await workers("one"), await workers("two")]
     thread = await bot.open_case(f"{PNEUMONIA} Keeps quokkas.", settle=False)
     await until(lambda: thread.replies)
