@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import lru_cache
 from typing import NamedTuple
 
 from pydantic import BaseModel, ConfigDict
 
 from mdt.case.values import Assertion
+from mdt.chart.caching import cached_by_text
 from mdt.chart.model import Chart, Fact
 from mdt.chart.statements import flatten, meant_as
 from mdt.drugs.lexicon import Lexicon
@@ -130,7 +130,7 @@ def _counts(fact: Fact, condition: Condition, chart: Chart) -> bool:
     return fact.assertion == "present" or (history and not condition.passes)
 
 
-@lru_cache(maxsize=512)
+@cached_by_text
 def _mentions(text: str, known: Conditions) -> list[_Mention]:
     plain = flatten(text)
     return [
@@ -150,7 +150,7 @@ def _named(text: str, plain: str, known: Conditions) -> Iterator[tuple[str, int,
             yield from ((name, *found.span(), ends) for found in phrase.finditer(plain))
 
 
-@lru_cache(maxsize=512)
+@cached_by_text
 def _results(text: str) -> list[_Mention]:
     plain = flatten(text)
     return [

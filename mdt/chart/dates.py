@@ -10,10 +10,10 @@ from bisect import bisect, bisect_left
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import date, time, timedelta
-from functools import lru_cache
 from typing import NamedTuple
 
 from mdt.chart.assertion import fold
+from mdt.chart.caching import cached_by_text
 from mdt.chart.tables import Cell, Row, rows
 from mdt.safety.identifiers.dates import Mention, Reading, either_way, mentions
 from mdt.safety.identifiers.timeline import order_evidence
@@ -265,4 +265,4 @@ def _compact_dates(text: str) -> Iterator[Mention]:
             yield Mention(*found.span(1), (Reading(day.year, day.month, day.day),), False)
 
 
-dates_of = lru_cache(maxsize=512)(Dates)
+dates_of = cached_by_text(Dates)

@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
-from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from mdt.case.values import Entry, FactKind, now
 from mdt.chart import statements
+from mdt.chart.caching import cached_by_text
 from mdt.chart.conditions import overrules
 from mdt.chart.model import Chart, Fact, Source
 from mdt.chart.statements import Statement, meant_as
@@ -134,7 +134,7 @@ def _note_allergy(fact: Fact, event: _Event, allergies: dict[Drug, Allergy]) -> 
         allergies[drug] = Allergy(fact, event.what == "severe allergy", set())
 
 
-@lru_cache(maxsize=512)
+@cached_by_text
 def _events(text: str, entries: tuple[Entry, ...], formulary: Formulary) -> list[_Event]:
     """What one source says of each drug. Its entries overrule the rules for prose."""
     source = Source("", "", now(), text, entries=entries)

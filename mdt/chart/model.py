@@ -7,11 +7,12 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import date, datetime, time, timedelta
-from functools import cache, cached_property, lru_cache, partial
+from functools import cache, cached_property, partial
 
 from mdt.case.values import Assertion, Entry, FactKind, now
 from mdt.chart import observations
 from mdt.chart.assertion import assertion, fold
+from mdt.chart.caching import cached_by_text
 from mdt.chart.dates import Dates, Stamp, dates_of
 from mdt.safety.identifiers.timeline import Calendar, allowed_orders
 
@@ -353,12 +354,11 @@ class Chart:
         return first, last
 
 
-_readings = lru_cache(maxsize=512)(observations.readings)
+_readings = cached_by_text(observations.readings)
 
 
-@lru_cache(maxsize=512)
+@cached_by_text
 def _assertions_in(text: str) -> Callable[..., Assertion]:
-    """Remembers them, since a case's chart is built afresh for every prompt and every reply."""
     return cache(partial(assertion, text))
 
 

@@ -5,8 +5,9 @@ A section that runs too far would hide an emergency, so where its end is in doub
 
 import re
 from bisect import bisect
-from functools import lru_cache
 from typing import Literal, NamedTuple
+
+from mdt.chart.caching import cached_by_text
 
 Kind = Literal["family", "history", "review", "denied", "advice", "operation", "other"]
 
@@ -54,7 +55,7 @@ def section_at(text: str, position: int) -> Section | None:
     return sections[index - 1] if index and position < sections[index - 1].end else None
 
 
-@lru_cache(maxsize=512)
+@cached_by_text
 def _sections(text: str) -> list[Section]:
     headings = _headings(text)
     document = len(headings) >= _FEWEST_IN_A_DOCUMENT

@@ -5,13 +5,13 @@ import re
 from bisect import bisect_left
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from datetime import timedelta
-from functools import lru_cache
 from itertools import combinations, groupby
 from pathlib import Path
 from typing import NamedTuple
 
 from mdt.case.values import Assertion, RedFlag
 from mdt.chart.assertion import Span, assertion, fold
+from mdt.chart.caching import cached_by_text
 from mdt.chart.model import Chart, Fact, Source
 from mdt.safety.emergencies.phrases import Words
 from mdt.safety.emergencies.rulebook import Limit, Line, Rule, Rulebook, Sign, Term, rulebook
@@ -106,7 +106,7 @@ class _Index:
         return self._assertions[span]
 
 
-_index = lru_cache(maxsize=512)(_Index)
+_index = cached_by_text(_Index)
 
 
 class _Search:
@@ -367,7 +367,7 @@ class _Search:
         return False
 
 
-@lru_cache(maxsize=512)
+@cached_by_text
 def _denials(text: str, book: Rulebook) -> list[tuple[str, set[str]]]:
     """Each phrase that the text last names as absent or over, with the stems of the words used."""
     index = _index(text)
