@@ -7,12 +7,19 @@ from typing import Any
 
 from mdt.case.values import Problem
 from mdt.chart.readers import limits
-from mdt.chart.readers.document import Writer
+from mdt.chart.readers.document import Coded, Writer
 from mdt.chart.readers.fhir import read_fhir
+from mdt.chart.readers.summary import is_over
 from mdt.chart.readers.tables import write_table
 
 _VALUE_START = re.compile(r"[^\s\ufeff]")
 _DATE_KEY = re.compile(r"(?i)(?:note|chart)?[_ ]?date(?:[_ ]?time)?|timestamp")
+_MEDICINES = re.compile(r"(?i)medic(?:ation|ine)|\bmeds?\b|drug|prescri|\brx\b")
+_ALLERGIES = re.compile(r"(?i)allerg|intoleran|adverse|reaction")
+_DRUG_KEY = re.compile(
+    r"(?i)(?:medication|medicine|med|drug|generic|brand|product)?_?(?:name)?"
+    r"|sig|text|description|display|directions|dos(?:e|age)"
+)
 _CELL_LENGTH = 120
 """A longer value is a note, and the items that hold one are not a table."""
 
@@ -50,15 +57,24 @@ def _values(text: str) -> Iterator[Any]:
         yield from value if isinstance(value, list) else [value]
 
 
-def _write(value: object, label: str, out: Writer) -> None:
+def _write(value: object, label: str, out: Writer, stopped: slice | None = None) -> None:
+    """`stopped` is the part of each line that names a medicine which has been stopped."""
     if _is_resource(value):
         return
     if isinstance(value, dict):
+        has_stopped = _has_stopped(value, label)
         # The chart dates what follows a date, and JSON's keys come in any order.
         for key in sorted(filter(_is_shown, value), key=lambda key: not _DATE_KEY.fullmatch(key)):
             name = "date" if _DATE_KEY.fullmatch(key) and "date" not in value else key
-            _write(value[key], " ".join(f"{label} {name}".replace("_", " ").split())[-200:], out)
-    elif isinstance(value, list) and _is_table(value):
+            inner = " ".join(f"{label} {name}".replace("_", " ").split())[-200:]
+            # Its other fields may name what was started instead. Its label may be its own name.
+            own = slice(None) if _DRUG_KEY.fullmatch(key) else slice(len(label))
+            _write(value[key], inner, out, own if has_stopped else stopped)
+    elif (
+        isinstance(value, list)
+        and _is_table(value)
+        and not any(_has_stopped(row, label) for row in value)
+    ):
         keys = list(filter(_is_shown, dict.fromkeys(key for row in value for key in row)))
         out.spend(limits.CELLS, len(keys) * len(value))
         out.write(f"\n{label}:" if label else "")
@@ -71,7 +87,31 @@ def _write(value: object, label: str, out: Writer) -> None:
                 out.write()
             _write(item, label, out)
     elif value not in (None, ""):
-        out.write(f"{label}: {value}" if label.lower() not in ("", "text") else str(value))
+        line = f"{label}: {value}" if label.lower() not in ("", "text") else str(value)
+        if stopped and line[stopped] and len(line.splitlines()) == 1:
+            out.line(line, Coded("medicine", line[stopped], "past", shown=stopped))
+        else:
+            out.write(line)
+
+
+def _has_stopped(item: dict[str, Any], label: str) -> bool:
+    """Whether an object is a medicine with a field that says that it is no longer taken."""
+    if _ALLERGIES.search(label):
+        return False
+    is_medicine = bool(_MEDICINES.search(" ".join([label, *item])))
+    for key, value in item.items():
+        field = re.sub(r"^is|[\W_]", "", key.lower())
+        said = "" if isinstance(value, dict | list) else str(value).lower()
+        is_past = bool(re.match(r"\d{4}-\d\d", said)) and is_over(said)
+        if field in ("stopped", "discontinued") and (said in ("true", "yes", "y", "1") or is_past):
+            return True
+        if is_medicine and (
+            (field == "status" and said in ("stopped", "discontinued", "ceased", "inactive"))
+            or (field in ("active", "current") and said in ("false", "no"))
+            or (field in ("enddate", "stopdate", "datestopped", "stoppedon") and is_past)
+        ):
+            return True
+    return False
 
 
 def _is_shown(key: str) -> bool:
