@@ -1,7 +1,7 @@
 """The site's record system, as the form and the team use it. It is off until the site names one."""
 
 import asyncio
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     from mdt.ehr.patients import Found
 
 WORD = "application/vnd.openxmlformats-officedocument.wordprocessingml.document"
+FETCHES_AT_ONCE = 4
+"""Each sends up to eight requests at a time. A look-up waits for none of them."""
 
 
 @dataclass
@@ -27,6 +29,7 @@ class RecordSystem:
 
     settings: Settings
     audit: Audit
+    _turns: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(FETCHES_AT_ONCE))
 
     def serves(self, place: Place) -> bool:
         site = self.settings
@@ -65,9 +68,10 @@ class RecordSystem:
         records = (case.records.get(upload.ref) for upload in case.uploads(case.revision))
         known = dict(pair for record in records if record for pair in record.resources)
         patient, site = self._patient(case), self.settings
-        return await fetch_record(
-            self.client, patient, site.fhir_identifier_system, site.fhir_years, known
-        )
+        async with self._turns:
+            return await fetch_record(
+                self.client, patient, site.fhir_identifier_system, site.fhir_years, known
+            )
 
     async def file(self, case: Case, signature: int) -> None:
         from mdt.ehr.filing import document, file_once
@@ -84,9 +88,9 @@ class RecordSystem:
             "text/plain; charset=utf-8": text.encode(),
             WORD: await asyncio.to_thread(as_word, as_signed),
         }
-        earlier = [n for n, f in case.filings.items() if n < signature and f and not f.problem]
+        earlier = [_identifier(case, n) for n in case.filings if n < signature]
         resource = document(patient, _identifier(case, signature), signed, TITLE, files)
-        await file_once(self.client, resource, _identifier(case, earlier[-1]) if earlier else None)
+        await file_once(self.client, resource, earlier)
 
     def _patient(self, case: Case) -> Patient:
         self._check(case.opened.place)

@@ -65,7 +65,9 @@ def _apply(case: Case, position: int, event: e.Event) -> None:
         case e.Filed():
             case.filings[event.signature] = event
         case e.FilingRequested():
-            case.filings = {n: None if f and f.problem else f for n, f in case.filings.items()}
+            # Only the last, since an earlier record would stand after the one that replaced it.
+            for signature, filed in list(case.filings.items())[-1:]:
+                case.filings[signature] = None if filed and filed.problem else filed
         case e.RefreshRequested():
             case.refreshes[position] = event
         case e.DrugsListed():

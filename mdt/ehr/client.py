@@ -16,7 +16,7 @@ from yarl import URL
 
 from mdt.backoff import Backoff
 from mdt.case.values import Problem
-from mdt.ehr.fetch import Json
+from mdt.ehr.fetch import PARTS, Json
 from mdt.network import is_this_machine
 from mdt.settings import Settings
 
@@ -26,7 +26,6 @@ FHIR_JSON = "application/fhir+json"
 REQUEST_TIMEOUT = 30
 MAX_REPLY_BYTES = 16 * 2**20
 MAX_PAGES = 500
-REQUESTS_AT_ONCE = 8
 TRIES = 4
 WAITS = Backoff(0.25, 4)
 LONGEST_WAIT = 30
@@ -49,6 +48,11 @@ class Refused(Problem):
         super().__init__(f"The record system refused the request ({status}).{advice}")
         self.status = status
 
+    @property
+    def is_of_form(self) -> bool:
+        """Whether the same thing may be taken if it is put more plainly."""
+        return self.status in (400, 415, 422)
+
 
 class Client:
     """Its errors hold no address and none of the server's words, which may name the patient."""
@@ -62,12 +66,13 @@ class Client:
             timeout=aiohttp.ClientTimeout(REQUEST_TIMEOUT),
             cookie_jar=aiohttp.DummyCookieJar(),
         )
-        self._turns = asyncio.Semaphore(REQUESTS_AT_ONCE)
-        self._signing_in = asyncio.Lock()
+        self._signing_in: asyncio.Task[None] | None = None
         self._token = settings.fhir_token.get_secret_value().strip() if settings.fhir_token else ""
         self._renew_at = 0.0
 
     async def aclose(self) -> None:
+        if self._signing_in:
+            self._signing_in.cancel()
         await self._session.close()
 
     async def read(self, reference: str) -> Json:
@@ -112,16 +117,16 @@ class Client:
         raise Problem("The record system linked to another host, which was not followed.")
 
     async def _get(self, url: URL) -> Json:
-        return await retried(lambda: self._request("GET", url, {}))
+        # HAPI otherwise answers a search as it did a minute ago.
+        return await retried(lambda: self._request("GET", url, {"Cache-Control": "no-cache"}))
 
     async def _request(
         self, method: str, url: URL, headers: Mapping[str, str], body: str | None = None
     ) -> Json:
         async def send(token: str) -> Json:
             signed = {"Authorization": f"Bearer {token}"} if token else {}
-            async with self._turns:
-                sent = {"Accept": FHIR_JSON, **signed, **headers}
-                return await self._exchange(method, url, headers=sent, data=body)
+            sent = {"Accept": FHIR_JSON, **signed, **headers}
+            return await self._exchange(method, url, headers=sent, data=body)
 
         token = await self._signed_in()
         try:
@@ -167,26 +172,31 @@ class Client:
 
     async def _signed_in(self, refused: str | None = None) -> str:
         """The token to send. With SMART, it is renewed before it runs out, or once refused."""
-        async with self._signing_in:
-            if self._key and (time.monotonic() >= self._renew_at or self._token == refused):
-                asked_at = time.monotonic()
-                try:
-                    self._token, seconds = await self._new_token(self._key)
-                except Refused as refusal:
-                    raise Problem(
-                        f"The record system refused the sign-in ({refusal.status}). "
-                        "Check the client's id, key and scope."
-                    ) from None
-                self._renew_at = asked_at + 0.8 * seconds
-            return self._token
+        if self._key and (time.monotonic() >= self._renew_at or self._token == refused):
+            if not self._signing_in or self._signing_in.done():
+                self._signing_in = asyncio.create_task(self._renew(self._key))
+                self._signing_in.add_done_callback(lambda t: t.cancelled() or t.exception())
+            # It outlasts a form that gives up, so that the next try has a token.
+            await asyncio.shield(self._signing_in)
+        return self._token
+
+    async def _renew(self, key: jwt.Key) -> None:
+        asked_at = time.monotonic()
+        try:
+            self._token, seconds = await self._new_token(key)
+        except Refused as refusal:
+            raise Problem(
+                f"The record system refused the sign-in ({refusal.status}). "
+                "Check the client's id, key and scope."
+            ) from None
+        self._renew_at = asked_at + 0.8 * seconds
 
     async def _new_token(self, key: jwt.Key) -> tuple[str, float]:
         """Signs in by SMART's backend services. Returns the token and the seconds that it lasts."""
         site, plain = self._settings, {"Accept": "application/json"}
         discovery = self.base / ".well-known/smart-configuration"
-        endpoint = str(
-            (await self._exchange("GET", discovery, headers=plain)).get("token_endpoint")
-        )
+        offered = await self._exchange("GET", discovery, headers=plain)
+        endpoint = str(offered.get("token_endpoint"))
         url = _address(endpoint, "The record system's token endpoint")
         claims = {
             "iss": site.fhir_client_id,
@@ -195,17 +205,16 @@ class Client:
             "exp": int(time.time()) + ASSERTION_SECONDS,
             "jti": secrets.token_urlsafe(),
         }
-        writing = " system/DocumentReference.c" if site.fhir_filing else ""
         form = {
             "grant_type": "client_credentials",
-            "scope": site.fhir_scope or f"system/*.rs{writing}",
+            "scope": site.fhir_scope or _scope(offered, site.fhir_filing),
             "client_assertion_type": "urn:ietf:params:oauth:client-assertion-type:jwt-bearer",
             "client_assertion": jwt.encode(claims, key, headers={"kid": site.fhir_key_id}),
         }
         granted = await self._exchange("POST", url, headers=plain, data=form)
         try:
             return str(granted["access_token"]), float(granted.get("expires_in", 300))
-        except (KeyError, TypeError, ValueError):
+        except (KeyError, TypeError, ValueError, OverflowError):
             raise Problem("The record system's sign-in gave no token.") from None
 
 
@@ -224,6 +233,17 @@ async def retried(attempt: Callable[[], Awaitable[T]]) -> T:
 def objects(value: object) -> list[Json]:
     """The objects in a list that a server sent, whatever else it holds."""
     return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
+
+
+def _scope(configuration: Json, filing: bool) -> str:
+    """The rights to ask for, one type of resource at a time, since not all servers take `*`."""
+    versions, listed = (str(configuration.get(k)) for k in ("capabilities", "scopes_supported"))
+    is_old = "permission-v1" in versions and "permission-v2" not in versions
+    read, write = ("read", "write") if is_old else ("rs", "c")
+    wanted = [f"system/{kind}.{read}" for kind in ("Patient", *PARTS, "Medication", "Binary")]
+    if wanted[0] in listed:
+        wanted = [scope for scope in wanted if scope in listed]
+    return " ".join([*wanted, *([f"system/DocumentReference.{write}"] if filing else [])])
 
 
 def _address(text: str, name: str) -> URL:

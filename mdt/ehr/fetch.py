@@ -10,8 +10,16 @@ Json = dict[str, Any]
 
 RECORD_SYSTEM = "The record system"
 """The name of such a record in the thread."""
-SUPPORTING = ("Patient", "Medication", "Binary", "OperationOutcome")
-"""These are read with the resources that refer to them, and are not news by themselves."""
+PARTS = {
+    "AllergyIntolerance": "Allergies",
+    "Condition": "Problems",
+    "MedicationRequest": "Prescriptions",
+    "MedicationStatement": "Medicines taken",
+    "Procedure": "Procedures",
+    "Observation": "Results",
+    "DiagnosticReport": "Reports",
+    "DocumentReference": "Notes",
+}
 
 
 @dataclass(frozen=True)
@@ -22,11 +30,8 @@ class Fetch:
     banner: str = ""
     """The patient's names and number, for masking."""
     replaces: bool = False
-
-    @property
-    def fingerprints(self) -> tuple[tuple[str, str], ...]:
-        clinical = (r for r in self.resources if r["resourceType"] not in SUPPORTING)
-        return tuple((name_of(resource), fingerprint(resource)) for resource in clinical)
+    fingerprints: tuple[tuple[str, str], ...] = ()
+    """Of each resource, by its name, so that a refresh can tell what is new."""
 
 
 def name_of(resource: Json) -> str:

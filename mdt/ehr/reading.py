@@ -6,27 +6,44 @@ from dataclasses import replace
 from mdt.case.values import Problem
 from mdt.chart.readers import Document, read_document
 from mdt.chart.readers.fhir.values import Json, each
+from mdt.chart.readers.limits import PastLimit
 from mdt.ehr.fetch import Fetch, name_of
 
 BULKY = ("Observation", "DiagnosticReport", "DocumentReference")
 
 
 def read_fetch(fetch: Fetch) -> Document:
-    """Reads it, leaving out older results and notes until it is within the readers' limits."""
+    """Reads it without what is damaged, and without older results and notes if it is too long."""
     resources, gaps = fetch.resources, fetch.gaps
     while True:
-        bundle = {"resourceType": "Bundle", "entry": [{"resource": r} for r in resources]}
         try:
-            document = read_document("record.json", json.dumps(bundle).encode())
-        except Problem:
-            if (fewer := _halved(resources)) == resources:
+            document = _read(resources)
+        except Problem as problem:
+            if isinstance(problem, PastLimit):
+                fewer = _halved(resources)
+                gap = "The record is too long to read whole: older results and notes were left out."
+            else:
+                fewer = with_support([r for r in resources if not _is_damaged(r)])
+                gap = f"Entries that are damaged were left out: {len(resources) - len(fewer)}."
+            if len(fewer) == len(resources):
                 raise
-            resources = fewer
-            cut = "The record is too long to read whole: older results and notes were left out."
-            gaps = [*fetch.gaps, cut]
+            resources, gaps = fewer, list(dict.fromkeys([*gaps, gap]))
         else:
             text = "\n".join([document.text, *(f"[{gap}]" for gap in gaps)])
             return replace(document, text=text, gaps=(*gaps, *document.gaps))
+
+
+def _read(resources: list[Json]) -> Document:
+    bundle = {"resourceType": "Bundle", "entry": [{"resource": r} for r in resources]}
+    return read_document("record.json", json.dumps(bundle).encode())
+
+
+def _is_damaged(resource: Json) -> bool:
+    try:
+        _read([{"resourceType": "Condition"}, resource])  # A server's remark alone is no record.
+    except Problem:
+        return True
+    return False
 
 
 def _halved(resources: list[Json]) -> list[Json]:

@@ -142,9 +142,9 @@ async def test_what_is_refused_cut_or_someone_elses_is_named_in_thread_and_promp
     for told in (thread.text, prompt):
         assert "Allergies were not read" in told
         assert "Problems were not read" in told
-        assert "has 9, but gave only 0" in told
+        assert "counts more than the 0 that it gave" in told
         assert "Results were read only in part" in told and "another host" in told
-        assert "not this patient's were left out: 1" in told
+        assert "not marked as this patient's were left out: 1" in told
         assert "10 years before the newest were left out: 1" in told
     assert "133 g/L" in prompt and "47 g/L" not in prompt and "88 g/L" not in prompt
     assert not elsewhere.requests
@@ -171,7 +171,7 @@ async def test_a_busy_server_is_tried_again_and_a_strict_one_is_asked_by_categor
     await connect(slack, fhir)
     thread = await slack.open_case(patient=NUMBER)
 
-    assert "⚠️" not in thread.text
+    assert "do not take it" not in thread.text and "kinds other than these" in thread.text
     assert "Penicillin" in (prompt := slack.model.prompts("Opinion")[0])
     assert prompt.count("Haemoglobin: 107") == 1
 
@@ -277,7 +277,8 @@ async def test_smart_signs_in_once_and_again_when_the_token_ends(slack, fhir, ne
     await connect(slack, fhir, **smart(fhir, new_key()))
     thread = await slack.open_case(patient=NUMBER)
     assert "Penicillin" in slack.model.prompts("Opinion")[0]
-    assert [assertion["scope"] for assertion in fhir.assertions] == ["system/*.rs"]
+    [assertion] = fhir.assertions
+    assert "system/Binary.rs" in assertion["scope"] and "*" not in assertion["scope"]
 
     fhir.tokens = {}
     await thread.press("Refresh")
@@ -302,5 +303,10 @@ async def test_the_terminal_asks_before_it_attaches_and_the_doctor_signs_in(mdt,
     assert (await mdt(*consult, "--yes", "--json", **site)).json["status"] == "agreed"
     assert "Penicillin" in model.prompts("Opinion")[0]
 
+    fhir.faults = {
+        "metadata": lambda r: web.json_response(fhir.bundle(r, [])),
+        "AllergyIntolerance": lambda _: refusal(403),
+    }
+    assert "may not read: Allergies." in (await mdt("doctor", "--json", **site)).out
     found = (await mdt("doctor", "--json", **site | {"MDT_FHIR_TOKEN": "a-wrong-one"})).out
     assert "refused the request (401)" in found and "a-wrong-one" not in found

@@ -76,13 +76,15 @@ def refusal(status, **headers):
 class FhirStandIn:
     """`faults[type]` is a function from a request for that type to a response, or to None.
 
-    It ignores If-None-Exist, as a server may.
+    It ignores If-None-Exist, and takes one value for a parameter, as a server may.
     """
 
     def __init__(self, page=3):
         self.resources, self.page = small_record(), page
         self.tokens = {TOKEN: float("inf")}
         self.public_key, self.token_seconds = None, 300
+        self.configuration = {}
+        """What its SMART configuration has besides the token endpoint."""
         self.faults, self.requests, self.assertions = {}, [], []
         self.after_create = None
         """Called when a resource has been stored. What it returns is sent instead of 201."""
@@ -103,13 +105,14 @@ class FhirStandIn:
 
     @property
     def filed(self):
-        return [resource for resource in self.resources if "authenticator" in resource]
+        return [resource for resource in self.resources if "docStatus" in resource]
 
     async def _discovery(self, request):
-        return web.json_response({"token_endpoint": f"{self.root}/token"})
+        return web.json_response({"token_endpoint": f"{self.root}/token", **self.configuration})
 
     async def _sign_in(self, request):
         form = await request.post()
+        await self.faults.get("token", lambda: asyncio.sleep(0))()
         try:
             claims = jwt.decode(
                 form["client_assertion"],
@@ -174,4 +177,4 @@ def _matches(resource, query):
         return False
     own = {f"{each['system']}|{each['value']}" for each in resource.get("identifier", ())}
     own |= {each.partition("|")[2] for each in own}
-    return "identifier" not in query or not own.isdisjoint(query["identifier"].split(","))
+    return "identifier" not in query or query["identifier"] in own

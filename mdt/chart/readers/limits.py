@@ -9,15 +9,19 @@ MAX_BYTES = 10 * MB
 TOO_DEEP = "It is nested too deeply. Export it again, or paste its text."
 
 
+class PastLimit(Problem):
+    """A smaller part of the same record could be read."""
+
+
 class Limit(NamedTuple):
     most: int
     unit: str
     per_unit: int = 1
 
     def check(self, amount: int) -> None:
-        """Raises a Problem that names this limit if the amount is past it."""
+        """Raises a problem that names this limit if the amount is past it."""
         if amount > self.most * self.per_unit:
-            raise Problem(
+            raise PastLimit(
                 f"It has more than {self.most:,} {self.unit}. Attach only the part that matters."
             )
 

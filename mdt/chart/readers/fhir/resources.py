@@ -113,6 +113,7 @@ def read_fhir(roots: list[Json], out: Writer) -> None:
         for issue in each(resource, "issue")
         if resource["resourceType"] == "OperationOutcome"
         and text(issue, "severity") != "information"
+        and not any(map(_says_none_found, each(issue, "details.coding")))
     ]
     if not items:
         raise Problem(
@@ -134,6 +135,12 @@ def read_fhir(roots: list[Json], out: Writer) -> None:
         out.unread(f"Not read, as they hold nothing clinical: {kinds}.")
     if reader.in_error:
         out.mark(f"Entries that were made in error are left out: {reader.in_error}.")
+
+
+def _says_none_found(coding: Json) -> bool:
+    """Epic gives a warning for a search that has no results."""
+    is_epic = text(coding, "system").startswith("urn:oid:1.2.840.114350.")
+    return is_epic and text(coding, "code") == "4101"
 
 
 class _Reader:
