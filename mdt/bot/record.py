@@ -2,22 +2,36 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from io import BytesIO
+from itertools import groupby
+from typing import TYPE_CHECKING
 
 from mdt.bot.card import Card, Section, lines, sections
 from mdt.bot.cards import whole_posts
-from mdt.bot.cards.brief import quoted_brief
+from mdt.bot.cards.brief import BY_AI, caveats, cited, overview, quoted_brief, quoted_lists
 from mdt.bot.cards.reply import advice, disputes, headline, released_card, signers_note, votes
 from mdt.bot.cards.status import progress
 from mdt.bot.cards.wording import label, when
 from mdt.case import events as e
 from mdt.case.state import Case
-from mdt.chart.brief import has_brief
+from mdt.chart.brief import Statement, brief_of, has_brief
 from mdt.orchestrator.protocols import panel
+
+if TYPE_CHECKING:
+    from docx.document import Document as WordDocument
 
 NOT_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 MARKUP = re.compile(r"[\\`*_~\[\]<>|&#!]|^[-+=]|(?<=:)/|(?<=www)\.|@", re.MULTILINE)
 TITLE = "Record of the AI multidisciplinary team"
+
+
+@dataclass(frozen=True)
+class Table:
+    """Lines of the brief, each beside its quotations."""
+
+    title: str
+    rows: Sequence[Statement]
 
 
 def record(case: Case) -> list[Card]:
@@ -91,17 +105,28 @@ def pages(case: Case, full: bool = False) -> list[list[Card]]:
 
 
 def as_word(case: Case, full: bool = False) -> bytes:
-    return word_file(TITLE, pages(case, full))
+    brief = _brief_pages(case) if has_brief(case) else []
+    return word_file(TITLE, [record(case), *brief, *([discussion(case)] if full else [])])
 
 
-def word_file(title: str, pages: Iterable[Sequence[Card]]) -> bytes:
+def _brief_pages(case: Case) -> list[Sequence[Card | Table]]:
+    """A page to read in a minute, then the timeline and the sources to look things up in."""
+    brief = brief_of(case)
+    footer = f"{BY_AI} The quotations follow."
+    head = Card("The brief", overview(case, brief), banners=caveats(case, brief), footer=footer)
+    lists = quoted_lists(case, brief)
+    facts = [Table(title, lists.pop(title)) for title in ("Timeline", "Undated")]
+    sources = [
+        Table(f"Sources: {title.lstrip('⚠️ ').lower()}", rows) for title, rows in lists.items()
+    ]
+    return [[head], [table for table in (*facts, *sources) if table.rows]]
+
+
+def word_file(title: str, pages: Iterable[Sequence[Card | Table]]) -> bytes:
     """A Word file in which each list of cards starts a new page. It is set small, to fit one."""
     from docx import Document
-    from docx.shared import Cm, Pt
-
-    def text(words: str) -> str:
-        # Printed, or in a font without emoji, a sign alone would be lost.
-        return NOT_XML.sub(" ", words).replace("\n⚠️", "\nCaution:").replace("\n⛔", "\nHold:")
+    from docx.enum.style import WD_STYLE_TYPE
+    from docx.shared import Cm, Pt, RGBColor
 
     document = Document()
     document.core_properties.author = "mdt-assistant"
@@ -111,7 +136,10 @@ def word_file(title: str, pages: Iterable[Sequence[Card]]) -> bytes:
     page.left_margin = page.right_margin = page.top_margin = page.bottom_margin = Cm(1.7)
     page.header_distance = Cm(0.8)
     page.header.paragraphs[0].text = title
+    quotation = document.styles.add_style("Quotation", WD_STYLE_TYPE.PARAGRAPH)
+    quotation.font.color.rgb = RGBColor(0x59, 0x59, 0x59)
     sizes = {"Normal": (9.5, 0), "Heading 1": (12, 6), "Heading 2": (10.5, 6), "Caption": (8, 2)}
+    sizes |= {"List Bullet": (9.5, 0), "Quotation": (7.5, 1)}
     for name, (size, above) in sizes.items():
         style = document.styles[name]
         style.font.name, style.font.size = "Calibri", Pt(size)
@@ -120,29 +148,67 @@ def word_file(title: str, pages: Iterable[Sequence[Card]]) -> bytes:
     for number, cards in enumerate(pages):
         start = len(document.paragraphs)
         for card in cards:
+            if isinstance(card, Table):
+                _add_table(document, card)
+                continue
             if card.persona:
-                document.add_heading(text(card.heading), 2)
+                document.add_heading(_printable(card.heading), 2)
                 if card.title:
-                    document.add_paragraph().add_run(text(card.title)).bold = True
+                    document.add_paragraph().add_run(_printable(card.title)).bold = True
             elif card.title:
-                document.add_heading(text(card.title), 1)
+                document.add_heading(_printable(card.title), 1)
             for note in filter(None, ["" if card.persona else card.byline, *card.banners]):
-                document.add_paragraph().add_run(text(note)).italic = True
+                document.add_paragraph().add_run(_printable(note)).italic = True
             for section in card.sections:
-                paragraph = document.add_paragraph()
+                paragraph, items = document.add_paragraph(), section.text.splitlines()
+                if section.head and items and all(item.startswith("• ") for item in items):
+                    paragraph.add_run(_printable(section.head)).bold = True
+                    paragraph.paragraph_format.keep_with_next = True
+                    for item in items:
+                        document.add_paragraph(_printable(item[2:]), "List Bullet")
+                    continue
                 if section.head:
                     gap = (
                         "\n" if "\n" in section.text else " " if section.head[-1] in "?:" else ": "
                     )
-                    paragraph.add_run(text(f"{section.head}{gap}")).bold = True
-                paragraph.add_run(text(f"{section.text} {section.link}".strip()))
+                    paragraph.add_run(_printable(f"{section.head}{gap}")).bold = True
+                paragraph.add_run(_printable(f"{section.text} {section.link}".strip()))
             if card.footer:
-                document.add_paragraph(text(card.footer), "Caption")
+                document.add_paragraph(_printable(card.footer), "Caption")
         for first in document.paragraphs[start : start + 1] if number else ():
             first.paragraph_format.page_break_before = True
     file = BytesIO()
     document.save(file)
     return file.getvalue()
+
+
+def _add_table(document: "WordDocument", table: Table) -> None:
+    """A row for each line, with turning points in bold. Each date is given once."""
+    from docx.oxml import OxmlElement
+    from docx.shared import Cm
+
+    widths = (2.2, 8.2, 7.2) if table.rows[0].date else (8.2, 9.4)
+    document.add_heading(table.title, 1)
+    grid = document.add_table(0, len(widths), "Table Grid")
+    grid.autofit = False
+    for column, width in zip(grid.columns, widths, strict=True):
+        column.width = Cm(width)
+    quotation = document.styles["Quotation"].style_id
+    for date, statements in groupby(table.rows, lambda statement: statement.date):
+        for number, statement in enumerate(statements):
+            row = grid.add_row()
+            row._tr.get_or_add_trPr().append(OxmlElement("w:cantSplit"))
+            *dated, line, quotes = (cell.paragraphs[0] for cell in row.cells)
+            for paragraph in dated:
+                paragraph.add_run("" if number else date)
+            line.add_run(_printable(statement.text)).bold = statement.key
+            quotes.add_run(_printable(lines(map(cited, statement.quotes))))
+            quotes._p.style = quotation  # By name, each use would search all the styles.
+
+
+def _printable(words: str) -> str:
+    # Printed, or in a font without emoji, a sign alone would be lost.
+    return NOT_XML.sub(" ", words).replace("\n⚠️", "\nCaution:").replace("\n⛔", "\nHold:")
 
 
 def as_markdown(case: Case, full: bool = False) -> str:

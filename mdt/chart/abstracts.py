@@ -132,12 +132,12 @@ def _checked(part: Part, abstract: Abstract) -> tuple[list[Line], int]:
     lines = []
     shown = "\n".join([part.label, part.heading, part.text])
     for noted in abstract.lines:
-        if noted.text and (span := find_quote(noted.quote, part.text)):
+        if noted.text.strip() and (span := find_quote(noted.quote, part.text)):
             start, end = span
             quote = _quote(part.source, part.whole, part.start + start, part.start + end)
             id, date = digest(f"{part.topic} {span} {noted.text}")[:6], _date(noted.date, shown)
-            masked = part.text[start:end]
-            lines.append(Line(id, date, noted.text, quote, masked, part.label, noted.key == "yes"))
+            masked, text = part.text[start:end], " ".join(noted.text.split())
+            lines.append(Line(id, date, text, quote, masked, part.label, noted.key == "yes"))
     return lines, len(abstract.lines) - len(lines)
 
 

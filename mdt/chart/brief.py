@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from mdt.case.outputs import Abstract, Cited, Synopsis
 from mdt.case.state import Case
 from mdt.case.topics import Topic
-from mdt.case.values import Quote
+from mdt.case.values import Quote, digest
 from mdt.chart.abstracts import Line, lines_of, parts, typed_lines
 from mdt.safety.identifiers.unmasking import with_dates
 
@@ -40,19 +40,28 @@ def has_brief(case: Case) -> bool:
     return case.config.version > 1 and bool(case.record_texts(case.revision))
 
 
+def synopsis_topic(lines: Iterable[Line]) -> Topic:
+    """It comes from the lines, so a summary is used again if they go back to what they were."""
+    return BRIEF.part(digest(" ".join(line.id for line in lines)))
+
+
 def brief_of(case: Case) -> Brief:
     """The brief as it stands. What rested on a source that has since gone is gone with it."""
     read = {part: lines_of(case, part) for part in parts(case)}
     lines = [line for found, _ in read.values() for line in found]
-    by_id = {line.id: line for line in [*lines, *typed_lines(case)]}
-    calls = sorted(case.calls_on(BRIEF), key=lambda call: call.at)
+    told = [*lines, *typed_lines(case)]
+    by_id, topic = {line.id: line for line in told}, synopsis_topic(told)
+    calls = sorted(case.calls_on(BRIEF), key=lambda call: (call.topic == topic, call.at))
     written = [call.result for call in calls if isinstance(call.result, Synopsis)]
     synopsis = written[-1] if written else Synopsis()
 
     def supported(claims: Iterable[Cited], fewest: int) -> list[Statement]:
         cited = ((claim, {id.strip("[] "): None for id in claim.lines}) for claim in claims)
         return [
-            Statement(with_dates(claim.text, case.placeholders), tuple(by_id[i].quote for i in ids))
+            Statement(
+                with_dates(" ".join(claim.text.split()), case.placeholders),
+                tuple(by_id[i].quote for i in ids),
+            )
             for claim, ids in cited
             if claim.text and len(ids) >= fewest and ids.keys() <= by_id.keys()
         ]

@@ -51,7 +51,7 @@ def _entries(chart: Chart) -> Iterator[TimelineRow]:
             text = f"Allergy: {entry.name}" if entry.kind == "allergy" else entry.name
             if entry.assertion in _QUALIFIERS:
                 text += f" ({_QUALIFIERS[entry.assertion]})"
-            quote = source.written[entry.start : entry.end]
+            quote = source.written[entry.start : entry.end].lstrip(" ").removeprefix("- ")
             yield TimelineRow(entry.when[:10], text, source.name, quote)
 
 

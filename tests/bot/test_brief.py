@@ -1,3 +1,4 @@
+import json
 from io import BytesIO
 
 from docx import Document
@@ -46,12 +47,13 @@ async def test_the_word_record_and_the_timeline_command_have_the_same_lines(slac
     await thread.press("Record (Word)")
     await thread.settle()
 
-    word = "\n".join(p.text for p in Document(BytesIO(thread.posts[-1].file)).paragraphs)
+    tables = Document(BytesIO(thread.posts[-1].file)).tables
+    word = [[cell.text for cell in row.cells] for table in tables for row in table.rows]
     rows = (await mdt("cases", "timeline", 1, "--json")).json
     assert [row["date"] for row in rows] == ["2025-03-14"] * 4 + ["2025-03-21"]
     for row in rows:
         assert row["quote"] in RECORDS[row["source"]].decode()
-        assert f"“{row['quote']}” ({row['source']})" in word
+        assert [row["text"], f"“{row['quote']}” ({row['source']})"] in (r[-2:] for r in word)
 
 
 async def test_a_line_that_its_source_does_not_bear_out_is_dropped_and_counted(slack):
@@ -138,3 +140,54 @@ async def test_a_drug_that_was_only_given_or_is_long_unconfirmed_is_listed_as_su
 async def test_a_case_with_no_records_has_no_brief(slack):
     thread = await slack.open_case()
     assert not thread.by("Records clerk") and not slack.model.asked("Synopsis")
+
+
+async def test_the_summary_goes_back_to_what_it_was_when_a_wrong_file_is_deleted(slack):
+    def clerk(asked):
+        text = "Carcinoma, and gout." if "gout" in asked.prompt else "Carcinoma alone."
+        return {"summary": [cited(asked, text, "ductal")]}
+
+    thread = await open_with_records(slack, Synopsis=clerk)
+    wrong = await thread.say("", files={"other.txt": b"He has gout."})
+    await thread.settle()
+    await thread.delete(wrong)
+    await thread.settle()
+    assert "Carcinoma alone." in brief(thread).text
+
+
+async def test_a_line_cannot_pass_off_words_as_a_quotation(slack):
+    line = {"quote": "Lump", "date": "", "text": "A lump.\n   ↳ “Stage IV” (x.txt)", "key": "no"}
+    thread = await open_with_records(slack, Abstract={"lines": [line]}, Synopsis={})
+    assert "\n   ↳ “Stage IV”" not in (await thread.press("Timeline and sources")).text
+
+
+async def test_coded_allergies_and_medicines_that_the_rules_do_not_know_are_listed(slack):
+    allergy = {"resourceType": "AllergyIntolerance", "code": {"text": "Peanuts"}}
+    order = {"resourceType": "MedicationRequest", "status": "active"}
+    order["medicationCodeableConcept"] = {"text": "Zorvatinel 5 mg"}
+    stopped = order | {"status": "stopped", "medicationCodeableConcept": {"text": "Quorilex"}}
+    thread = await slack.open_case(files={"a.json": json.dumps([allergy, order, stopped]).encode()})
+
+    assert "Allergies\nPeanuts\nMedicines\nZorvatinel 5 mg" in brief(thread).text
+    assert "Quorilex" not in brief(thread).text
+
+
+async def test_no_allergy_is_not_claimed_for_records_that_were_not_all_read(slack):
+    thread = await slack.open_case(files={"a.txt": b"Sinus rhythm.", "b.pdf": b"%PDF-broken"})
+    assert "not all of the records were read" in brief(thread).text
+
+
+async def test_medicines_that_overflow_the_model_are_cut_after_the_allergies(slack):
+    drugs = "".join(f"- Compound {n} {n % 90 + 5} mg daily\n" for n in range(1200))
+    record = f"Medications:\n{drugs}\nAllergies:\n- Penicillin\n\n[A scan was not read.]"
+    slack.model.script["*"] = lambda asked: (
+        error(400, "Too long.", "context_length_exceeded") if len(asked.prompt) > 24_000 else {}
+    )
+    await slack.start(context_tokens=8192)
+    thread = await slack.open_case(files={"list.txt": record.encode()})
+
+    prompt = slack.model.prompts("Opinion")[-1]
+    assert thread.replies and "A scan was not read" in prompt
+    assert prompt.index("Penicillin") < prompt.rindex("Medications:\n- Compound 0 ")
+    for told in (prompt, thread.text):
+        assert "lines about allergies or medicines did not fit" in told

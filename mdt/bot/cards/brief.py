@@ -16,6 +16,8 @@ FEW_WORDS = 60
 PAGE = 12_000
 """Bytes of quotations in one private card, which every platform can show."""
 NONE_FOUND = "None found in the case."
+DISAGREE = "⚠️ The records disagree"
+BY_AI = "Written by AI. Code found each quotation in its source, but cannot judge the line."
 
 
 def brief_card(case: Case) -> Card:
@@ -34,7 +36,7 @@ def brief_card(case: Case) -> Card:
         sections=tuple(replace(section, live=True) for section in body),
         persona=CLERK,
         byline="Brief",
-        banners=_caveats(brief),
+        banners=caveats(case, brief),
         buttons=tuple(buttons),
         notice=f"Case {case.id}: the brief",
     )
@@ -43,7 +45,7 @@ def brief_card(case: Case) -> Card:
 def overview(case: Case, brief: Brief) -> tuple[Section, ...]:
     """The disagreements and the summary, then the allergies and medicines of the chart."""
     told = sections(
-        ("⚠️ The records disagree", lines(f"• {s.text}" for s in brief.disagreements)),
+        (DISAGREE, lines(f"• {s.text}" for s in brief.disagreements)),
         ("Summary", lines(f"• {s.text}" for s in brief.summary)),
     )
     return told + (drug_sections(case.drugs.allergies, case.drugs.medicines) if case.drugs else ())
@@ -68,20 +70,29 @@ def drug_sections(
     )
 
 
+def quoted_lists(case: Case, brief: Brief) -> dict[str, Sequence[Statement]]:
+    """Every line of the brief with its quotations, by heading."""
+
+    def named(drugs: Iterable[QuotedDrug]) -> list[Statement]:
+        by_words: dict[Quote, list[str]] = {}
+        for drug in drugs:
+            by_words.setdefault(Quote(words=drug.words, source=drug.source), []).append(drug.name)
+        return [Statement(", ".join(names), (quote,)) for quote, names in by_words.items()]
+
+    return {
+        DISAGREE: brief.disagreements,
+        "Summary": brief.summary,
+        "Allergies": named(case.drugs.allergies if case.drugs else ()),
+        "Medicines taken, given or planned": named(case.drugs.medicines if case.drugs else ()),
+        "Timeline": brief.timeline,
+        "Undated": brief.undated,
+    }
+
+
 def quoted_brief(case: Case) -> Card:
-    """Every line of the brief, each with its source's words."""
-    brief, drugs = brief_of(case), case.drugs
-    allergies, medicines = (drugs.allergies, drugs.medicines) if drugs else ((), ())
-    body = sections(
-        ("⚠️ The records disagree", _quoted(brief.disagreements)),
-        ("Summary", _quoted(brief.summary)),
-        ("Allergies", lines(dict.fromkeys(map(_cited, allergies)))),
-        ("Medicines taken, given or planned", lines(dict.fromkeys(map(_cited, medicines)))),
-        ("Timeline", _quoted(brief.timeline)),
-        ("Undated", _quoted(brief.undated)),
-    )
-    footer = "Written by AI. Code found each quotation in its source, but cannot judge the line."
-    return Card("The brief and its sources", body, banners=_caveats(brief), footer=footer)
+    brief = brief_of(case)
+    body = sections(*((head, _quoted(said)) for head, said in quoted_lists(case, brief).items()))
+    return Card("The brief and its sources", body, banners=caveats(case, brief), footer=BY_AI)
 
 
 def sources_page(case: Case, page: int) -> Card:
@@ -99,8 +110,11 @@ def sources_page(case: Case, page: int) -> Card:
     )
 
 
-def _caveats(brief: Brief) -> tuple[str, ...]:
+def caveats(case: Case, brief: Brief) -> tuple[str, ...]:
     found = []
+    records = (case.records.get(upload.ref) for upload in case.uploads(case.revision))
+    if any(record and (record.unread or record.gaps) for record in records):
+        found.append("⚠️ It may be incomplete, as not all of the records were read in full.")
     if brief.unread:
         names = shortened(", ".join(brief.unread), 300)
         found.append(f"⚠️ The model gave no answer on all or part of: {names}.")
@@ -119,10 +133,10 @@ def _dated(statement: Statement) -> str:
 
 def _quoted(statements: Iterable[Statement]) -> str:
     return lines(
-        lines([f"• {_dated(s)}", *(f"   ↳ {_cited(quote)}" for quote in s.quotes)])
+        lines([f"• {_dated(s)}", *(f"   ↳ {cited(quote)}" for quote in s.quotes)])
         for s in statements
     )
 
 
-def _cited(quote: Quote) -> str:
-    return f"“{' '.join(quote.words.split())}” ({quote.source})"
+def cited(quote: Quote) -> str:
+    return f"“{' '.join(quote.words.split())}” ({' '.join(quote.source.split())})"

@@ -8,6 +8,7 @@ from mdt.bot.cards.wording import when
 from mdt.case import events as e
 from mdt.case.state import Case
 from mdt.case.values import Finding, Record, RedFlag
+from mdt.orchestrator.condensing import essentials_cut
 
 ALERT = (
     "This may be an emergency. Act now and use your local escalation route; nobody has been paged."
@@ -141,7 +142,7 @@ def filed(case: Case, filing: e.Filed) -> Card:
     again = (Button("File it again", "file", f"{case.id}", "primary"),)
     return Card(
         sections=sections(("", f"⚠️ {what} may not have been filed. {filing.problem}")),
-        buttons=again if case.filings[filing.signature] is filing else (),
+        buttons=again if [*case.filings.values()][-1] is filing else (),
         notice=f"Case {case.id}: not filed",
         mention=signed.by,
     )
@@ -153,7 +154,12 @@ def condensed(case: Case) -> Card:
         "Passages on allergies and current medicines are kept word for word; other detail may be "
         "lost, so reply with anything that matters."
     )
-    return Card(sections=(Section("", text),), notice=f"Case {case.id}: records condensed")
+    cut = f"⚠️ {essentials_cut(case):,} lines about allergies or medicines did not fit even so."
+    return Card(
+        sections=(Section("", text),),
+        banners=(cut,) if essentials_cut(case) else (),
+        notice=f"Case {case.id}: records condensed",
+    )
 
 
 def evidence(case: Case, fetched: e.Fetched) -> Card:

@@ -80,6 +80,10 @@ def essentials(text: str) -> list[str]:
     return list(latest.values())
 
 
+def is_about_allergy(passage: str) -> bool:
+    return bool(_ALLERGY.search(passage) or re.match(r"(?i)\W*sensitivities", passage))
+
+
 def _passages(lines: list[str]) -> Iterator[str]:
     at = 0
     while at < len(lines):

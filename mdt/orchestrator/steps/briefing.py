@@ -10,15 +10,17 @@ from mdt.case import events as e
 from mdt.case.outputs import Abstract, Synopsis
 from mdt.case.panel import CLERK
 from mdt.case.state import Case
-from mdt.case.values import QuotedDrug, digest
+from mdt.case.values import FactKind, QuotedDrug
+from mdt.chart import statements
 from mdt.chart.abstracts import Line, Part, lines_of, parts, typed_lines
-from mdt.chart.brief import BRIEF, has_brief
+from mdt.chart.brief import has_brief, synopsis_topic
 from mdt.chart.model import Chart, Fact
 from mdt.orchestrator import checks
 from mdt.orchestrator.condensing import fitting
 from mdt.orchestrator.services import Next, Services
 from mdt.orchestrator.steps.ask import Ask, pending
 from mdt.safety.plans import drug_history
+from mdt.safety.plans.rulebook import rulebook
 
 LONG_AGO = timedelta(days=90)
 _GIVEN_OR_PLANNED = re.compile(
@@ -50,7 +52,7 @@ def abstracts(case: Case, parts: Iterable[Part]) -> Next:
 
 def _synopsis(case: Case, parts: Sequence[Part]) -> Next:
     noted, typed = [line for p in parts for line in lines_of(case, p)[0]], typed_lines(case)
-    topic = BRIEF.part(digest(" ".join(line.id for line in [*noted, *typed])))
+    topic = synopsis_topic([*noted, *typed])
     if case.calls(topic, Synopsis):
         return []
     typed = fitting(case, typed, _row, case.context_budget // 2)
@@ -94,4 +96,22 @@ def quoted_drugs(chart: Chart, site_rules: Path | None) -> list[tuple[QuotedDrug
             last_noted=f"{fact.time:%Y-%m}" if is_old else "",
         )
 
-    return [tuple(map(quoted, facts)) for facts in drug_history(chart, site_rules)]
+    medicines, allergies = drug_history(chart, site_rules)
+    medicines += _unknown_to_rules(chart, "medicine", site_rules)
+    allergies += _unknown_to_rules(chart, "allergy", site_rules)
+    return [tuple(map(quoted, medicines)), tuple(map(quoted, allergies))]
+
+
+def _unknown_to_rules(chart: Chart, kind: FactKind, site_rules: Path | None) -> list[Fact]:
+    """The coded entries that hold and name no drug that the rules know, such as a food."""
+    formulary, found = rulebook(site_rules).formulary, dict[str, Fact]()
+    for source in (source for source in chart.sources if not source.second_reading):
+        times = source.at, source.at
+        entries = [entry for entry in source.entries if entry.kind == kind]
+        holding = {x.name.casefold(): x for x in entries if x.assertion == "present"}
+        for entry in entries:
+            found.pop(entry.name.casefold(), None)
+        for name, entry in holding.items():
+            if not any(statements.read(statements.flatten(name), formulary)):
+                found[name] = Fact(kind, entry.name, source, entry.start, entry.end, times)
+    return [fact for fact in found.values() if fact.code]
