@@ -211,6 +211,20 @@ async def test_refresh_adds_what_is_new_and_replaces_what_has_changed(slack, fhi
     assert "no longer leads to the patient" in thread.text
 
 
+async def test_a_correction_fetched_during_a_round_is_in_its_reply(slack, fhir):
+    await connect(slack, fhir)
+    thread, pause = await slack.open_paused("Decision", patient=NUMBER)
+    fhir.resources[-1] = result("o6", 125)
+    await asyncio.gather(thread.press("Refresh"), thread.press("Refresh"))
+    await until(lambda: "has nothing new" in thread.text)
+    pause.release()
+    await thread.settle()
+
+    prompt = slack.model.prompts("Decision")[-1]
+    assert len(thread.replies) == 1
+    assert prompt.count("Haemoglobin: 125") == 1 and "107 g/L" not in prompt
+
+
 async def test_filing_is_off_by_default(slack, fhir):
     await connect(slack, fhir)
     await signed(await slack.open_case(patient=NUMBER))
@@ -280,10 +294,14 @@ async def test_smart_signs_in_once_and_again_when_the_token_ends(slack, fhir, ne
     [assertion] = fhir.assertions
     assert "system/Binary.rs" in assertion["scope"] and "*" not in assertion["scope"]
 
-    fhir.tokens = {}
+    def between_pages(request):
+        if request.query.get("_offset") == "3":
+            fhir.tokens = {}
+
+    fhir.faults["Observation"] = between_pages
     await thread.press("Refresh")
     await thread.settle()
-    assert "has nothing new" in thread.text
+    assert "has nothing new" in thread.text and "⚠️" not in thread.text
     assert len(fhir.assertions) == 2
 
     fhir.tokens, fhir.public_key = {}, public(new_key())

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from mdt.bot.card import Button, Card, Section, counted, lines, note, sections, split
-from mdt.bot.cards.brief import drug_sections, overview
+from mdt.bot.cards.brief import caveats, drug_sections, overview
 from mdt.bot.cards.follow_up import lacks, owner_and_day, result_in_words
 from mdt.bot.cards.reply import advice, disputes, headline, released_card, signers_note, votes
 from mdt.bot.cards.status import progress
@@ -399,27 +399,28 @@ def _page(number: int, item: Item, site_rules: Path | None) -> list[Card]:
         for checked in item.checklist or ()
         if checked.quote
     )
+    brief = brief_of(case) if case.drugs and has_brief(case) else None
+    emergency = [f"Possible emergency. {', '.join(alerts)}"] if case.open_alerts else []
     facts = Card(
         title=_name(number, item),
         byline=f"Referred by {case.opened.by.name}",
-        banners=(f"Possible emergency. {', '.join(alerts)}",) if case.open_alerts else (),
+        banners=(*emergency, *(caveats(case, brief) if brief else ())),
         sections=sections(
             ("Question", shortened(case.opened.question.raw, 400)),
             ("Deferred last time", shortened(deferred, 300)),
         )
-        + _brief(case, site_rules)
+        + (overview(case, brief) if brief and brief.summary else _outline(case, site_rules))
         + sections(
             ("Not ready", lacks(item.checklist)),
-            ("From the checklist", lines(quoted)),
+            # A summary says the same, and the page has no room for both.
+            ("From the checklist", "" if brief and brief.summary else lines(quoted)),
         ),
     )
     return [facts, _draft(case)]
 
 
-def _brief(case: Case, site_rules: Path | None) -> tuple[Section, ...]:
-    """The brief of a case with records. Any other has triage's line, and its chart's drugs."""
-    if case.drugs and has_brief(case) and (brief := brief_of(case)).summary:
-        return overview(case, brief)
+def _outline(case: Case, site_rules: Path | None) -> tuple[Section, ...]:
+    """Triage's line and the chart's drugs, for a case that has no summary of its records."""
     triage = case.output(OPENING, Triage)
     story = triage.summary if triage and triage.summary else case.opened.background.raw
     medicines, allergies = quoted_drugs(chart_of(case), site_rules)
