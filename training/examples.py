@@ -54,13 +54,13 @@ class Passage(NamedTuple):
 
 def passages(note: Note, spellings: dict[str, Spelling]) -> Iterator[Passage]:
     """The note as the rules leave it, and again with its numbers, for those that rules miss."""
-    page = MaskedText(note.text)
-    mask_shapes(page, {})
-    yield from _cut(note, read(page.text, spellings))
+    marked = MaskedText(note.text)
+    mask_shapes(marked, {})
+    yield from _cut(note, read(marked.text, spellings))
     numbered = MaskedText(note.text)
-    numbered.mask(span for span in page.spans if span.kind not in ("NUMBER", "PHONE", "ADDRESS"))
+    numbered.mask(span for span in marked.spans if span.kind not in ("NUMBER", "PHONE", "ADDRESS"))
     is_turn = note.source != "privacy/meddocan_train"
-    if numbered.text != page.text and is_turn:
+    if numbered.text != marked.text and is_turn:
         yield from _cut(note, read(numbered.text, spellings))
 
 

@@ -18,7 +18,7 @@ _PLAIN_DATE = re.compile(r"\d{4}|[^\W\d]{3}|\d[./-]\d+[./-]\d")
 
 def judged(note: Note) -> tuple[list[bool], bool]:
     """Whether each identifier's exact text is gone, and whether anything else was masked."""
-    page = masked(note.text, {})
+    marked = masked(note.text, {})
     values = dict.fromkeys(
         note.text[start:end]
         for start, end, kind in note.spans
@@ -26,11 +26,11 @@ def judged(note: Note) -> tuple[list[bool], bool]:
     )
     is_harmed = any(
         not any(start < span.end and span.start < end for start, end, _ in note.spans)
-        for span in page.spans
+        for span in marked.spans
         if span.kind != "AGE"
         and not (span.kind == "DATE" and _PLAIN_DATE.search(note.text, span.start, span.end))
     )
-    return [value not in page.text for value in values], is_harmed
+    return [value not in marked.text for value in values], is_harmed
 
 
 if __name__ == "__main__":

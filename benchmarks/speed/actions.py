@@ -17,7 +17,7 @@ from time import perf_counter
 
 from sqlalchemy import insert, select
 
-from mdt.app.jobs import SERVERS, index_lessons
+from mdt.app.jobs import SERVER_JOBS, index_lessons
 from mdt.case.lesson import Lesson
 from mdt.case.values import now
 from mdt.safety import check_plan, red_flags, redact
@@ -165,7 +165,7 @@ async def fill(ward):
 
 
 async def main(folder):
-    del SERVERS[index_lessons]  # Embedding so many takes an hour; recall has its own benchmark.
+    del SERVER_JOBS[index_lessons]  # Embedding so many takes an hour; recall has its own benchmark.
     async with ModelStandIn().serving() as model, SlackChat(free_port()).serving() as chat:
         ward = Ward(chat, model, Path(folder))
         await ward.start(limits=UNLIMITED)

@@ -1,4 +1,4 @@
-"""What the settings come to: the pool of seats, each role's model, and a new case's terms."""
+"""What the settings come to: the pool of seats, each role's model, and a new case's config."""
 
 import tomllib
 from dataclasses import dataclass
@@ -43,7 +43,7 @@ class Choices:
     def models(self) -> Roles:
         return Roles(self.settings, [seat.id for seat in (*self.pool, *ROLES)])
 
-    def terms(self, place: Place, protocol: str, guidelines: bool = False) -> CaseConfig:
+    def case_config(self, place: Place, protocol: str, guidelines: bool = False) -> CaseConfig:
         """`protocol` is a name, or for a workup a name and variant such as `workup/budgeted`."""
         if (
             protocol := protocol.strip().lower().removesuffix("/no-budget")

@@ -45,20 +45,20 @@ async def start(
     channel: str | None = None,
     patient: Patient | None = None,
 ) -> Case:
-    terms = app.terms(TERMINAL, protocol)
+    config = app.case_config(TERMINAL, protocol)
     if rounds is not None and not 1 <= rounds <= MAX_ROUNDS:
         raise Problem(f"Rounds must be from 1 to {MAX_ROUNDS}.")
-    if budget is not None and not PROTOCOLS[terms.protocol].has_costs:
+    if budget is not None and not PROTOCOLS[config.protocol].has_costs:
         raise Problem("Only a workup has a budget. Add --protocol workup.")
-    changes: dict[str, object] = {"rounds": rounds or terms.rounds}
+    changes: dict[str, object] = {"rounds": rounds or config.rounds}
     if budget is not None:
         changes |= {"budget": budget, "show_prices": True}
     if channel:
         changes["lessons_of"] = Place.named(channel)
     uploads = [patient_upload(patient)] if patient else []
     uploads += (upload(Path(file)) for file in attach)
-    terms = terms.model_copy(update=changes)
-    case = await open_case(app.bot, operator(), read_referral(text), terms, uploads)
+    config = config.model_copy(update=changes)
+    case = await open_case(app.bot, operator(), read_referral(text), config, uploads)
     # The plan rules load while the model writes, so that no request or opinion waits for them.
     loop = asyncio.get_running_loop()
     loop.call_later(FIRST_REQUESTS, loop.run_in_executor, None, app.services.rules.warm_up)

@@ -37,11 +37,11 @@ async def running_jobs(app: App, periods: Mapping[Job, float]) -> AsyncIterator[
 
 
 @asynccontextmanager
-async def digests(app: App) -> AsyncIterator[None]:
+async def running_schedules(app: App) -> AsyncIterator[None]:
     """Sends digests, and does meetings' duties and reminders, on each minute of the wall clock."""
     minute, nudged = asyncio.Event(), app.meetings.nudged
 
-    async def ring() -> None:
+    async def tick() -> None:
         minute.set()
         nudged.set()
 
@@ -55,9 +55,9 @@ async def digests(app: App) -> AsyncIterator[None]:
 
     # APScheduler's own grace is one second, so a host that slept would skip the job.
     scheduler = AsyncIOScheduler(timezone=UTC, job_defaults={"misfire_grace_time": None})
-    scheduler.add_job(ring, "cron", minute="*")
+    scheduler.add_job(tick, "cron", minute="*")
     scheduler.start()
-    await ring()
+    await tick()
     try:
         async with running_jobs(app, {send_digests: 0, run_meetings: 0}):
             yield
@@ -106,7 +106,7 @@ async def watch(app: App) -> None:
     app.advancing.offer(ours, app.log.news(ours))
 
 
-async def heed_limits(app: App) -> None:
+async def refresh_limits(app: App) -> None:
     """Reads the pause and the day's use again, and stops queued model calls if either says so."""
     await app.services.limits.refresh()
     if app.services.limits.site_cause:
@@ -119,7 +119,7 @@ async def retry_after_outages(app: App) -> None:
             await app.log.append(case_id, _retry)
 
 
-async def keep_the_site(app: App) -> None:
+async def renew_site_claim(app: App) -> None:
     """Renews the claim that makes this the only `mdt serve`."""
     if not await app.log.claims.take(SITE):
         logger.error("another `mdt serve` took over while this one was cut off; stop one of them")
@@ -153,12 +153,12 @@ def _retry(case: Case) -> list[e.Event]:
     return [e.Retried()] if isinstance(case.halt, e.Halted) and case.halt.outage else []
 
 
-EVERYONES: dict[Job, float] = {heed_limits: 1, purge: 5, index_lessons: 2}
-WORKERS = EVERYONES | {watch: SWEEP}
-SERVERS = EVERYONES | {
+SHARED_JOBS: dict[Job, float] = {refresh_limits: 1, purge: 5, index_lessons: 2}
+WORKER_JOBS = SHARED_JOBS | {watch: SWEEP}
+SERVER_JOBS = SHARED_JOBS | {
     sweep: SWEEP,
     retry_after_outages: 1,
-    keep_the_site: 30,
+    renew_site_claim: 30,
     tidy_queue: 60,
     expire: 3600,
 }

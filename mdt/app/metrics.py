@@ -40,7 +40,7 @@ Totals = Counter[tuple[str, ...]]
 
 
 @dataclass(frozen=True)
-class Reading:
+class Snapshot:
     metrics: list[Metric]
 
     def collect(self) -> Iterable[Metric]:
@@ -55,13 +55,13 @@ class Metrics:
         self._settled_id = after
         self._settling = after, time.monotonic()
         """The newest id at a moment, which counts as settled once that is long enough ago."""
-        self._turn = asyncio.Lock()
+        self._lock = asyncio.Lock()
 
-    async def read(self, up: Mapping[str, bool]) -> Reading:
+    async def read(self, up: Mapping[str, bool]) -> Snapshot:
         metrics = [_gauge("mdt_up", "Whether each part answers.", "part", up)]
         if up["store"]:
             metrics += [*await self._gauges(), *await self._counters()]
-        return Reading([*metrics, *PROCESS_COLLECTOR.collect()])
+        return Snapshot([*metrics, *PROCESS_COLLECTOR.collect()])
 
     async def _gauges(self) -> list[Metric]:
         read, now = self._database.read, time.time()
@@ -86,7 +86,7 @@ class Metrics:
 
     async def _counters(self) -> list[Metric]:
         """Returns the totals since this process started. Old rows are added up only once."""
-        async with self._turn:
+        async with self._lock:
             until, seen = self._settling
             if time.monotonic() - seen >= SETTLED:
                 self._settled += await self._totals(

@@ -18,21 +18,21 @@ logger = logging.getLogger(__name__)
 class Purge:
     database: Database
     memory: Memory
-    note: Path
+    marker: Path
     """Holds the last erasure that this machine's index was purged of."""
-    turn: asyncio.Lock = field(default_factory=asyncio.Lock)
+    lock: asyncio.Lock = field(default_factory=asyncio.Lock)
     """Held through a run of erasures, it makes one purge do for them all."""
 
     async def catch_up(self) -> bool:
         """Finishes any process's erasure. Returns False if the database's part must wait."""
-        async with self.turn:
+        async with self.lock:
             if not (erasure := await SiteState(self.database).get(LAST_ERASURE)):
                 return True
             scrubbed = await self._scrub(erasure)
-            if not (self.note.exists() and self.note.read_text() == erasure):
+            if not (self.marker.exists() and self.marker.read_text() == erasure):
                 await self.memory.purge()
                 with suppress(OSError):  # On a full disk, it is merely done again.
-                    self.note.write_text(erasure)
+                    self.marker.write_text(erasure)
             return scrubbed
 
     async def _scrub(self, erasure: str) -> bool:

@@ -32,13 +32,13 @@ class Queue:
 
     async def hand_over(self, case_id: int) -> bool:
         """False if there is no worker to take it."""
-        if staffed := await self.staffed():
+        if has_workers := await self.has_workers():
             await self._jobs.configure_task(TASK).defer_async(case_id=case_id)
-        return staffed
+        return has_workers
 
     async def waiting(self) -> set[int]:
         """The cases that a worker will come to."""
-        if not await self.staffed():
+        if not await self.has_workers():
             return set()
         jobs = await self._jobs.job_manager.list_jobs_async(status=Status.TODO.value)
         return {int(str(job.task_kwargs["case_id"])) for job in jobs}
@@ -64,7 +64,7 @@ class Queue:
         for job in await self._jobs.job_manager.get_stalled_jobs():
             await self._jobs.job_manager.finish_job(job, Status.ABORTED, delete_job=True)
 
-    async def staffed(self) -> bool:
+    async def has_workers(self) -> bool:
         return bool(await self._jobs.connector.execute_query_all_async(WORKING))
 
 

@@ -53,7 +53,7 @@ async def erase_expired(app: App, days: int, now: datetime) -> None:
         )
     if expired:
         logger.info("retention is erasing %s cases untouched for %s days", len(expired), days)
-    async with app.purge.turn:
+    async with app.purge.lock:
         for case_id in expired:
             with suppress(CaseNotFound):
                 await app.log.erase(case_id, RETENTION, quietly=True)

@@ -37,7 +37,7 @@ class Runner:
         elif not self._closed:
             woken = asyncio.Event()
             task = asyncio.create_task(self._run(case_id, woken))
-            task.add_done_callback(_seen)
+            task.add_done_callback(_retrieve_error)
             self._running[case_id] = task, woken
 
     def wake_all(self) -> None:
@@ -82,7 +82,7 @@ class Runner:
             del self._running[case_id]
 
 
-def _seen(task: asyncio.Task[None]) -> None:
+def _retrieve_error(task: asyncio.Task[None]) -> None:
     """Retrieves the task's exception, or asyncio would log it with its message."""
     if not task.cancelled():
         task.exception()
@@ -104,14 +104,14 @@ async def take_turn(services: Services, case_id: int, woken: asyncio.Event) -> b
     except Exception as error:
         # If even this fails, the claim stays, and the error is not passed round the workers.
         if not isinstance(error, CaseNotFound | CaseDamaged):
-            await _set_aside(services, case_id)
+            await _halt(services, case_id)
         await claims.release(case_id)
         raise
     await claims.release(case_id)
     return True
 
 
-async def _set_aside(services: Services, case_id: int) -> None:
+async def _halt(services: Services, case_id: int) -> None:
     """Halts a case after an error as for an outage: the thread is told, and it is retried."""
 
     def decide(case: Case) -> list[e.Event]:

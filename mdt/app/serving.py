@@ -11,7 +11,7 @@ from filelock import FileLock, Timeout
 
 from mdt.app import health
 from mdt.app.backfill import backfilling
-from mdt.app.jobs import SERVERS, digests, running_jobs, sweep
+from mdt.app.jobs import SERVER_JOBS, running_jobs, running_schedules, sweep
 from mdt.app.wiring import App, open_app
 from mdt.bot.channel import Platform
 from mdt.bulk import always_in_processes
@@ -28,15 +28,15 @@ async def serving(settings: Settings) -> AsyncIterator[App]:
     check_model(settings)
     async with AsyncExitStack() as stack:
         app = await stack.enter_async_context(open_app(settings))
-        await _be_the_only_one(app, stack)
+        await _lock_site(app, stack)
         platforms = await get_ready(app, stack)
         await _listen(app, platforms, stack)
         for platform in platforms:
             await stack.enter_async_context(backfilling(app, platform))
         app.advancing.offer(await app.index.held(app.channels))  # Limits may have been raised.
         await sweep(app)
-        await stack.enter_async_context(running_jobs(app, SERVERS))
-        await stack.enter_async_context(digests(app))
+        await stack.enter_async_context(running_jobs(app, SERVER_JOBS))
+        await stack.enter_async_context(running_schedules(app))
         logger.info(
             "serving %s with %s", " and ".join(app.channels), app.choices.models.default.model
         )
@@ -63,7 +63,7 @@ async def get_ready(app: App, stack: AsyncExitStack) -> list[Platform]:
     return platforms
 
 
-async def _be_the_only_one(app: App, stack: AsyncExitStack) -> None:
+async def _lock_site(app: App, stack: AsyncExitStack) -> None:
     """Refuses to be a second bot. The lock file also keeps `mdt restore` out."""
     try:
         stack.enter_context(FileLock(app.settings.data_dir / "serve.lock", timeout=0))

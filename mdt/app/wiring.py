@@ -106,7 +106,7 @@ class App:
             limits,
             self.memory,
             self.digests,
-            self.terms,
+            self.case_config,
             self.meetings,
             self.record_system,
         )
@@ -116,8 +116,8 @@ class App:
         self.advancing, self.showing = Runner(self._advance), Runner(self._show)
         self.log.listeners.append(self._changed)
 
-    def terms(self, place: Place, protocol: str) -> CaseConfig:
-        return self.choices.terms(place, protocol, self.guidelines.exists)
+    def case_config(self, place: Place, protocol: str) -> CaseConfig:
+        return self.choices.case_config(place, protocol, self.guidelines.exists)
 
     async def reachable(self, case_id: int) -> Case:
         """The case, unless it waits for a file that only a chat platform can hand over."""

@@ -5,7 +5,7 @@ import logging
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 
-from mdt.app.jobs import WORKERS, running_jobs
+from mdt.app.jobs import WORKER_JOBS, running_jobs
 from mdt.app.serving import check_model, get_ready
 from mdt.app.wiring import App, open_app
 from mdt.case.values import Problem
@@ -37,7 +37,7 @@ async def working(settings: Settings) -> AsyncIterator[App]:
                 async with asyncio.timeout(NEW_SECONDS):
                     await app.advancing.rest(case_id)
 
-        await stack.enter_async_context(running_jobs(app, WORKERS))
+        await stack.enter_async_context(running_jobs(app, WORKER_JOBS))
         taking = asyncio.create_task(queue.work(job, NEW_CASES_AT_ONCE))
         stack.push_async_callback(stop, taking)
         logger.info("working with %s", app.choices.models.default.model)

@@ -26,10 +26,10 @@ async def doctor(
 
     checks = await examine_site(download)
     lines = [
-        f"{check.status:<5} {check.name}: {check.detail}" + (check.mend and f"\n      {check.mend}")
+        f"{check.status:<5} {check.name}: {check.detail}" + (check.fix and f"\n      {check.fix}")
         for check in checks
     ]
-    report(as_json, [vars(check) for check in checks], "\n".join(lines))
+    report(as_json, [check.as_json() for check in checks], "\n".join(lines))
     if any(check.status == "fail" for check in checks):
         raise typer.Exit(1)
 

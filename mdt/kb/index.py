@@ -104,15 +104,15 @@ class Index:
         self._label_file = folder / "index.json"
         self._tables: dict[str, Table] = {}
         self._label: Label | None = None
-        self._mark: Hashable | None = None
-        self._turn = asyncio.Lock()
+        self._version: Hashable | None = None
+        self._lock = asyncio.Lock()
 
     @property
     def is_open(self) -> bool:
-        return self._mark is not None
+        return self._version is not None
 
     async def sync(self) -> None:
-        await self._alone(self._catch_up)
+        await self._locked(self._catch_up)
 
     async def rebuild(self) -> int:
         async def afresh() -> int:
@@ -122,11 +122,11 @@ class Index:
             await self._catch_up()
             return sum([await table.lance.count_rows() for table in self._tables.values()])
 
-        return await self._alone(afresh)
+        return await self._locked(afresh)
 
     async def purge(self) -> None:
         """Leaves no trace of what the store no longer has. It needs no embedder."""
-        await self._alone(self._purge)
+        await self._locked(self._purge)
 
     async def nearest(
         self,
@@ -164,11 +164,11 @@ class Index:
 
         try:
             async with asyncio.timeout(LOCK_TIMEOUT):
-                return await self._alone(search_all)
+                return await self._locked(search_all)
         except TimeoutError:
             raise Problem("The index is still being built. Try again in a while.") from None
 
-    async def _alone(self, work: Callable[[], Awaitable[T]]) -> T:
+    async def _locked(self, work: Callable[[], Awaitable[T]]) -> T:
         """Does the work under the index's lock, and to its end even if the caller is cancelled."""
 
         async def locked() -> T:
@@ -176,7 +176,7 @@ class Index:
 
             try:
                 self._folder.mkdir(0o700, parents=True, exist_ok=True)
-                async with self._turn, AsyncFileLock(self._folder / "index.lock", mode=0o600):
+                async with self._lock, AsyncFileLock(self._folder / "index.lock", mode=0o600):
                     return await self._rebuilding_if_damaged(work)
             except Problem:
                 raise
@@ -203,23 +203,23 @@ class Index:
         if version is None:
             await self._wipe()
             return
-        if (version, label) == (self._mark, self._label):
+        if (version, label) == (self._version, self._label):
             return
-        self._mark = None
+        self._version = None
         [probe] = await self._embedder.embed([PROBE])
         ours = Label(embedder=self._embedder.name, probe=probe.tolist(), layout=LAYOUT)
         if not (label and label.matches(ours)):
             await self._wipe()
             label = self._relabel(ours)
         await self._open(label)
-        missing = sorted(await self._drop_dead(label))
+        missing = sorted(await self._drop_removed(label))
         if missing:
             self._relabel(label)
         for start in range(0, len(missing), BATCH):
             await self._add(missing[start : start + BATCH])
         for table in self._tables.values():
             await table.tidy()
-        self._mark = version
+        self._version = version
 
     async def _open(self, label: Label) -> None:
         if label != self._label or not self._tables:
@@ -228,14 +228,14 @@ class Index:
             self._tables = {n: await opener(self._folder, n, len(label.probe)) for n in self._names}
             self._label = label
 
-    async def _drop_dead(self, label: Label) -> set[str]:
+    async def _drop_removed(self, label: Label) -> set[str]:
         """Returns the keys that the index lacks."""
         missing = await self._store.keys()
         for table in self._tables.values():
             held = await table.keys()
-            if dead := held - missing:
+            if removed := held - missing:
                 self._relabel(label)
-                await table.delete(dead)
+                await table.delete(removed)
             missing = missing - held
         return missing
 
@@ -250,16 +250,16 @@ class Index:
         if not (label := Label.read(self._label_file)) or await self._store.version() is None:
             await self._wipe()
             return
-        self._mark = None
+        self._version = None
         await self._open(label)
-        await self._drop_dead(label)
+        await self._drop_removed(label)
         self._relabel(label)
         tables, self._tables = self._tables, {}
         for table in tables.values():
             await table.rewrite()
 
     async def _wipe(self) -> None:
-        self._tables, self._label, self._mark = {}, None, None
+        self._tables, self._label, self._version = {}, None, None
         self._label_file.unlink(missing_ok=True)
         for name in [*self._names, "staging"]:
             if (files := self._folder / f"{name}.lance").exists():

@@ -42,16 +42,16 @@ class Contents:
     lessons: int
 
 
-class Newer(Problem):
+class NewerFormat(Problem):
     """The store is sound, as far as we can tell, but its format is not one that we know."""
 
 
 def examine(file: Path) -> Contents:
-    """Reads every page, and counts what is there. Raises Newer, or sqlite3.Error if damaged."""
+    """Reads every page and counts the rows. Raises NewerFormat, or sqlite3.Error if damaged."""
     with read_only(file) as store:
         [format] = store.execute("SELECT max(version_num) FROM alembic_version").fetchone()
         if format not in FORMATS:
-            raise Newer(f"It was written by a newer mdt-assistant (format {format}).")
+            raise NewerFormat(f"It was written by a newer mdt-assistant (format {format}).")
         if store.execute("PRAGMA quick_check(1)").fetchone() != ("ok",):
             raise sqlite3.DatabaseError("its pages are damaged")
         [cases] = store.execute("SELECT count(*) FROM cases WHERE length > 0").fetchone()
@@ -84,7 +84,7 @@ async def back_up(folder: Path, target: Path) -> tuple[Path, Label]:
         raise Problem(f"{folder} cannot be backed up to {target}: {error.strerror}.") from None
     except sqlite3.Error as error:
         raise Problem(f"{folder / STORE} cannot be backed up: {error}. Run mdt doctor.") from None
-    except Newer as newer:
+    except NewerFormat as newer:
         raise Problem(f"{folder / STORE} is not backed up. {newer} Use that version.") from None
     except StoreUnavailable as error:
         raise Problem(f"No backup was made. {error}") from None

@@ -21,7 +21,7 @@ from sqlalchemy import func, insert, select
 
 from mdt.bot.terminal import TERMINAL
 from mdt.case.values import Person, Problem, now
-from mdt.operations.backup import GUIDELINES, LABEL, Label, Newer, examine
+from mdt.operations.backup import GUIDELINES, LABEL, Label, NewerFormat, examine
 from mdt.store.audit import Audit
 from mdt.store.case_index import TOMBSTONE
 from mdt.store.database import STORE, Database, open_database
@@ -36,11 +36,11 @@ from mdt.store.watermark import Mark, Watermark
 MEMBER = re.compile(rf"{re.escape(STORE)}|{GUIDELINES}/\w+\.json")
 DATA = (STORE, f"{STORE}-wal", f"{STORE}-shm", "guidelines", "lessons")
 MAX_LABEL_BYTES = 10_000
-LEAST_GAP = 100
+MIN_GAP = 100
 UNREADABLE = BadZipFile, KeyError, ValueError, EOFError, RuntimeError, zlib.error, sqlite3.Error
 
 
-class Known(NamedTuple):
+class KnownCase(NamedTuple):
     id: int
     opened_at: float
     erased: bool
@@ -57,7 +57,7 @@ class Restored:
 async def restore(backup: Path, folder: Path, replace: bool, by: str) -> Restored:
     """Puts a backup in the folder. It is unpacked and checked before anything is touched."""
     try:
-        with _alone_in(folder), TemporaryDirectory(prefix=".restoring-", dir=folder) as scratch:
+        with _locked(folder), TemporaryDirectory(prefix=".restoring-", dir=folder) as scratch:
             staged = Path(scratch)
             label = _unpack(backup, staged)
             if _present(folder) and not replace:
@@ -78,15 +78,15 @@ async def accept_store(folder: Path, url: SecretStr | None, by: str) -> int | No
         try:
             await database.confirm_whole()
         except StoreUnavailable:
-            with _alone_in(folder):
-                last = database.watermark.read().case + LEAST_GAP
+            with _locked(folder):
+                last = database.watermark.read().case + MIN_GAP
                 await SiteState(database).set(LAST_ERASURE, secrets.token_hex(8))  # For the index.
                 return await _number_after(database, last, by, "accepted a store that lost data")
     return None
 
 
 @contextmanager
-def _alone_in(folder: Path) -> Iterator[None]:
+def _locked(folder: Path) -> Iterator[None]:
     """Keeps `mdt serve` out of the folder meanwhile. Raises Problem if the folder is in use."""
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     if os.name == "posix" and os.geteuid() == 0 != folder.stat().st_uid:
@@ -109,7 +109,7 @@ def _unpack(backup: Path, staged: Path) -> Label:
                 raise Problem(f"The backup needs {size / 1e6:,.0f} MB, and the disk has less free.")
             archive.extractall(staged, members)
         examine(staged / STORE)
-    except Newer as newer:
+    except NewerFormat as newer:
         raise Problem(f"{backup} is not restored. {newer} Upgrade to restore it.") from None
     except UNREADABLE:
         raise Problem(
@@ -120,7 +120,7 @@ def _unpack(backup: Path, staged: Path) -> Label:
     return label
 
 
-def _known(file: Path) -> list[Known]:
+def _known(file: Path) -> list[KnownCase]:
     """Returns the cases of the store being replaced, if it can be read. Refuses one in use."""
     if not (file.exists() and file.stat().st_size):
         return []
@@ -128,7 +128,7 @@ def _known(file: Path) -> list[Known]:
         with closing(sqlite3.connect(file, timeout=0)) as store:
             store.execute("PRAGMA locking_mode = EXCLUSIVE")  # Fails if any process has it open.
             rows = store.execute("SELECT id, opened_at, length = 0 FROM cases")
-            return [Known(*row) for row in rows]
+            return [KnownCase(*row) for row in rows]
     except sqlite3.Error as error:
         if error.sqlite_errorname.startswith("SQLITE_BUSY"):
             raise Timeout(str(file)) from None
@@ -153,7 +153,7 @@ def _swap(staged: Path, folder: Path) -> Path | None:
 
 
 async def _reconcile(
-    folder: Path, known: Sequence[Known], last_seen: int, made: datetime, by: str
+    folder: Path, known: Sequence[KnownCase], last_seen: int, made: datetime, by: str
 ) -> tuple[list[int], int]:
     """Erases again what has been erased since the backup, and skips the numbers given out since.
 
@@ -168,7 +168,7 @@ async def _reconcile(
             await Log(database).erase(case_id, Person(id=by, name=by))
 
         minutes = max((now() - made) // timedelta(minutes=1), 0)
-        allowed = max((row.id for row in rows), default=0) + LEAST_GAP + minutes
+        allowed = max((row.id for row in rows), default=0) + MIN_GAP + minutes
         last = max([allowed, last_seen, *(case.id for case in known)])
         why = f"restored the backup of {made:%Y-%m-%d %H:%M} UTC"
         next_case = await _number_after(database, last, by, why)

@@ -33,7 +33,7 @@ async def workers(bot, tmp_path):
         async def start(name, **settings):
             own = {"model": name, "data_dir": tmp_path / name, **settings}
             worker = await stack.enter_async_context(working(Settings(**bot.settings | own)))
-            await staffed(bot)
+            await has_workers(bot)
             return worker
 
         yield start
@@ -48,7 +48,7 @@ async def machines(launcher, bot, postgres, tmp_path):
         site.variables["MDT_MODEL"] = name
         await site.start(name)
         await until(lambda: "working with" in site.said(name))
-        await staffed(bot)
+        await has_workers(bot)
         return site.processes[name]
 
     yield start
@@ -56,9 +56,9 @@ async def machines(launcher, bot, postgres, tmp_path):
         await site.stop(name)
 
 
-async def staffed(bot):
+async def has_workers(bot):
     async with asyncio.timeout(30):
-        while not await bot.app.queue.staffed():
+        while not await bot.app.queue.has_workers():
             await asyncio.sleep(0.02)
 
 
@@ -132,7 +132,7 @@ async def test_every_process_comes_back_from_a_database_outage(bot, workers, pos
     await until(lambda: thread.replies)
     assert len(bot.model.asked("Opinion")) == 3 and len(thread.by("Lead physician")) == 1
 
-    await staffed(bot)
+    await has_workers(bot)
     later = await bot.open_case(settle=False)
     await until(lambda: later.replies)
     assert askers(bot.model)[-1] == "worker"

@@ -43,7 +43,7 @@ async def open_cases(folder, count, url=None):
 async def verdict(url=None):
     checks = [check async for check in doctor.checks(Settings(database_url=url))]
     [found] = [check for check in checks if check.name == "store"]
-    return f"{found.status}: {found.detail} {found.mend}"
+    return f"{found.status}: {found.detail} {found.fix}"
 
 
 async def emptied(folder):

@@ -1,4 +1,4 @@
-"""`mdt doctor` finds each fault, says how to mend it, and changes nothing."""
+"""`mdt doctor` finds each fault, says how to fix it, and changes nothing."""
 
 import json
 import os
@@ -56,8 +56,8 @@ async def site(model, monkeypatch):
 async def faults():
     """What is not well, by status and name, with what the doctor says of it."""
     found = [check for check in await examine_site(download=False) if check.status != "ok"]
-    assert all(check.mend for check in found)
-    return {f"{check.status} {check.name}": f"{check.detail} {check.mend}" for check in found}
+    assert all(check.fix for check in found)
+    return {f"{check.status} {check.name}": f"{check.detail} {check.fix}" for check in found}
 
 
 async def test_a_sound_site_passes_and_nothing_is_made_or_posted(site, mdt, tmp_path):
@@ -232,9 +232,9 @@ async def test_files_that_others_can_read_fail_until_the_mend_is_run(site, mdt, 
     (tmp_path / "data/mdt.db").chmod(0o644)
     (tmp_path / "mdt.toml").write_text(f'[models.lead]\napi_key = "{KEY}"')
     (tmp_path / "mdt.toml").chmod(0o644)
-    mends = [check.mend for check in await examine_site(False) if check.status == "fail"]
+    fixes = [check.fix for check in await examine_site(False) if check.status == "fail"]
 
-    assert [os.system(mend) for mend in mends] == [0, 0]
+    assert [os.system(fix) for fix in fixes] == [0, 0]
     assert await faults() == {}
 
 

@@ -28,8 +28,8 @@ from mdt.store.tables import metadata
 
 
 def opening(title="Cough"):
-    terms = Choices(Settings()).terms(TERMINAL, "mdt")
-    return opening_events(operator(), Referral("A cough.", "Why?", (), title), terms)[:1]
+    config = Choices(Settings()).case_config(TERMINAL, "mdt")
+    return opening_events(operator(), Referral("A cough.", "Why?", (), title), config)[:1]
 
 
 def numbered(case):

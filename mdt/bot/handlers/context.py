@@ -75,8 +75,8 @@ class BotContext:
     limits: Limits
     memory: Memory
     digests: Digests
-    terms: Callable[[Place, str], CaseConfig]
-    """A new case's terms, from the channel and a protocol such as `workup/budgeted`."""
+    case_config: Callable[[Place, str], CaseConfig]
+    """A new case's config, from the channel and a protocol such as `workup/budgeted`."""
     meetings: Coordinator
     record_system: RecordSystem
     set_aside: dict[str, tuple[Upload, ...]] = field(default_factory=dict)

@@ -4,7 +4,7 @@ from mdt.bot.card import Button, Card, Field, Form, Mistake, Section, sections
 from mdt.bot.cards.wording import shortened, ticket
 from mdt.bot.handlers.context import BotContext, Press, Response
 from mdt.bot.handlers.opening import title_of
-from mdt.bot.handlers.steering import going_on
+from mdt.bot.handlers.steering import resume_events
 from mdt.bulk import run_bulk
 from mdt.case import events as e
 from mdt.case.state import Case
@@ -67,7 +67,7 @@ async def remask(bot: BotContext, press: Press) -> Response:
             case.records,
         ):
             raise Mistake("words", "The case changed meanwhile. Submit this again.")
-        return [*events, *going_on(now, press.caller, afresh=True)]
+        return [*events, *resume_events(now, press.caller, afresh=True)]
 
     if not events:
         raise Mistake("words", "That changes nothing. Check the words against what the panel saw.")

@@ -79,8 +79,8 @@ async def decide(bot: BotContext, press: Press) -> Response:
         return [signed, *actions.assignments(fold(case.id, [*case.log, signed]), signed.by, wanted)]
 
     values = {**press.values, "decision": ACCEPT if chosen == STANDARD_CARE else chosen}
-    sitting = deciding.InMeeting(lambda case: on_the_list(case, id), as_the_meetings)
-    again = await deciding.sign(bot, replace(press, values=values), sitting)
+    in_meeting = deciding.InMeeting(lambda case: on_the_list(case, id), as_the_meetings)
+    again = await deciding.sign(bot, replace(press, values=values), in_meeting)
     return _form(meeting, item, again, press) if again else None
 
 

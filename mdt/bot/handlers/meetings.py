@@ -310,7 +310,7 @@ async def paper_file(bot: BotContext, press: Press, paper: m.Paper) -> File:
 # The list
 
 
-def _joining(meeting: Meeting, press: Press, case: Case) -> list[e.Event]:
+def _listing_events(meeting: Meeting, press: Press, case: Case) -> list[e.Event]:
     if listing := open_listing(case):
         if listing.listed.meeting == meeting.id:
             raise Problem(f"Case {case.id} is on this list already.")
@@ -322,7 +322,7 @@ def _joining(meeting: Meeting, press: Press, case: Case) -> list[e.Event]:
     return [listed_for(meeting, press.caller.person)]
 
 
-async def _with_room(bot: BotContext, meeting: Meeting, more: int) -> Meeting:
+async def _with_space(bot: BotContext, meeting: Meeting, more: int) -> Meeting:
     if len(await bot.meetings.store.listed(not_over(meeting).id, waiting=True)) + more > MAX_CASES:
         raise Problem(f"A list takes {MAX_CASES} cases. Use another meeting for the rest.")
     return meeting
@@ -332,11 +332,11 @@ async def _list(bot: BotContext, press: Press, meeting: Meeting, values: Sequenc
     """Lists the cases that the values name: all of them or, if one is refused, none."""
     presses = [replace(press, value=v, key=press.key and f"{press.key} {v}") for v in values]
     presses = [p for p in presses if not (p.key and await bot.log.has_seen(p.key))]
-    await _with_room(bot, meeting, len(presses))
+    await _with_space(bot, meeting, len(presses))
     for each in presses:
-        _joining(meeting, press, await bot.case(each))
+        _listing_events(meeting, press, await bot.case(each))
     for each in presses:
-        await bot.change(each, lambda case: _joining(meeting, press, case))
+        await bot.change(each, lambda case: _listing_events(meeting, press, case))
 
 
 async def add_cases(bot: BotContext, press: Press) -> Response:
@@ -386,7 +386,7 @@ async def listing_from_form(bot: BotContext, press: Press) -> list[e.Event]:
         return []
     try:
         meeting = await meeting_of(bot, replace(press, value=press.typed("meeting")))
-        return [listed_for(await _with_room(bot, meeting, 1), press.caller.person)]
+        return [listed_for(await _with_space(bot, meeting, 1), press.caller.person)]
     except Problem as problem:
         raise Mistake("meeting", str(problem)) from None
 

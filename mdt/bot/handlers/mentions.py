@@ -97,36 +97,42 @@ def is_small_talk(case: Case, text: str) -> bool:
     if _AGREEING.search(text) and asked:
         return False
     return bool(_GRATEFUL.search(text) or _AGREEING.search(text)) or not any(
-        map(str.isalnum, _said(text))
+        map(str.isalnum, _without_courtesies(text))
     )
 
 
 def intent(case: Case, text: str) -> Intent:
     """The order or question in a mention. Anything else is a fact."""
-    words = _said(text)
+    words = _without_courtesies(text)
     if not text.strip("?! ") or words.rstrip("?!. ").lower() == "help":
         return Intent("help", bare=True)
     if is_small_talk(case, text):
         return Intent("nothing")
-    if (order := _STOP.match(words)) and not _lists_drugs(rest := _said(words[order.end() :])):
+    if (order := _STOP.match(words)) and not _lists_drugs(
+        rest := _without_courtesies(words[order.end() :])
+    ):
         return Intent("stop", bare=not rest)
     if order := _RECONSIDER.match(words) or _THINK_AGAIN.match(words) or _GO_ON.match(words):
-        return Intent("reconsider", bare=not _said(words[order.end() :]))
+        return Intent("reconsider", bare=not _without_courtesies(words[order.end() :]))
     if order := _ADD.match(words):
         seats, rest = _seats(case, words[order.end() :])
         if seats and (after := _AFTER_SEATS.match(rest)):
-            return Intent("add", seats, bare=not _said(rest[after.end() :]))
+            return Intent("add", seats, bare=not _without_courtesies(rest[after.end() :]))
     if order := _ASK.match(words):
         return Intent("ask", (*_seats(case, words[order.end() :])[0], LEAD)[:1])
     if any(_THINK_AGAIN.match(words, request.end()) for request in _LATER_REQUEST.finditer(words)):
         return Intent("reconsider")
     seat, rest = seat_named(_BEFORE_A_SEAT.sub("", words, count=1), _known(case)) or (LEAD, words)
-    if text.rstrip().endswith("?") or _QUESTION.match(_said(rest)) or _QUESTION.match(words):
+    if (
+        text.rstrip().endswith("?")
+        or _QUESTION.match(_without_courtesies(rest))
+        or _QUESTION.match(words)
+    ):
         return Intent("ask", (seat,))
     return Intent("fact")
 
 
-def _said(text: str) -> str:
+def _without_courtesies(text: str) -> str:
     """The text without its opening courtesies."""
     return _LEADING.sub("", text, count=1)
 

@@ -14,7 +14,7 @@ from mdt.bot.channel import Unavailable
 from mdt.bot.handlers.context import BotContext, Caller, Press, Response
 from mdt.bot.handlers.mentions import ORDERS, Intent, intent, is_small_talk
 from mdt.bot.handlers.opening import MAX_FILES
-from mdt.bot.handlers.steering import going_on, inviting, stopping
+from mdt.bot.handlers.steering import invite_events, resume_events, stop_events
 from mdt.case import events as e
 from mdt.case.state import Case
 from mdt.case.values import Place, Problem, now
@@ -63,21 +63,21 @@ async def on_message(
     Raises Problem if its order is refused, but only once its facts and any alert are stored.
     """
     refusals: list[Problem] = []
-    wishes: list[Intent] = []
+    intents: list[Intent] = []
     count = cache(lambda: bot.count_action(caller))  # Once, however often `decide` runs.
 
     def decide(case: Case) -> Sequence[e.Event]:
         refusals.clear()
-        wishes.clear()
+        intents.clear()
         if _is_old(case, message):
             return []
-        wish, stored, orders = _wish(case, message), list[e.Event](), list[e.Event]()
-        role = _role(case, message, wish)
+        meant, stored, orders = _new_intent(case, message), list[e.Event](), list[e.Event]()
+        role = _role(case, message, meant)
         try:
             stored = _stored(case, caller, message, role) if role else []
-            if wish and role != "held":
-                wishes.append(wish)
-                orders = _orders(case, caller, message, wish, count)
+            if meant and role != "held":
+                intents.append(meant)
+                orders = _orders(case, caller, message, meant, count)
         except Problem as problem:
             refusals.append(problem)
         if stored and role == "fact":
@@ -93,8 +93,8 @@ async def on_message(
     if refusals:
         raise refusals[0]
     at_rest = bool(case.current_reply or case.halt)
-    if wishes and wishes[0].verb == "fact" and (at_rest or _reads_like_an_order(case, message)):
-        return _kept(case, at_rest)
+    if intents and intents[0].verb == "fact" and (at_rest or _reads_like_an_order(case, message)):
+        return _kept_as_fact(case, at_rest)
     return message.id not in case.set_aside and (message.mention or not at_rest)
 
 
@@ -116,7 +116,7 @@ async def confirm_patient(bot: BotContext, press: Press) -> Response:
         return [*confirmed, *after_change(bot.rules, case, confirmed, {held.message})]
 
     case = await bot.change(press, decide)
-    return _kept(case, at_rest=True) if case.current_reply or case.halt else None
+    return _kept_as_fact(case, at_rest=True) if case.current_reply or case.halt else None
 
 
 async def alert_only(bot: BotContext, case_id: int, message: Message, final: bool = True) -> None:
@@ -163,7 +163,7 @@ def _is_old(case: Case, message: Message) -> bool:
     ) == content or message.version < known.version
 
 
-def _wish(case: Case, message: Message) -> Intent | None:
+def _new_intent(case: Case, message: Message) -> Intent | None:
     """What a mention asks for. Fixing a typo in one does not give its order again."""
     known = _known(case, message)
     if not message.mention or (known and known.mention and known.role != "chat"):
@@ -171,17 +171,17 @@ def _wish(case: Case, message: Message) -> Intent | None:
     return intent(case, message.text) if message.text or not message.uploads else Intent("fact")
 
 
-def _role(case: Case, message: Message, wish: Intent | None) -> e.Role | None:
+def _role(case: Case, message: Message, meant: Intent | None) -> e.Role | None:
     """How the message is stored, or None for a bare order."""
     known = _known(case, message)
-    if not (known or message.uploads) and (not message.text or (wish and wish.bare)):
+    if not (known or message.uploads) and (not message.text or (meant and meant.bare)):
         return None
     if not message.uploads and is_small_talk(case, message.text):
         # An answer such as "all good" stays an answer when it is edited later.
         was_answer = known and known.role == "fact" and not any(map(str.isdigit, known.text.raw))
         return "fact" if was_answer else "chat"
     confirmed = known and known.role == "fact" and about_another_patient(case, known.text.raw)
-    is_stop = wish is not None and wish.verb == "stop"
+    is_stop = meant is not None and meant.verb == "stop"
     return (
         "held"
         if not (confirmed or is_stop) and about_another_patient(case, message.text)
@@ -213,20 +213,20 @@ def _stored(case: Case, caller: Caller, message: Message, role: e.Role) -> list[
 
 
 def _orders(
-    case: Case, caller: Caller, message: Message, wish: Intent, count: Callable[[], None]
+    case: Case, caller: Caller, message: Message, meant: Intent, count: Callable[[], None]
 ) -> list[e.Event]:
-    if wish.verb in ("nothing", "fact"):
+    if meant.verb in ("nothing", "fact"):
         return []
-    if wish.verb == "help":
+    if meant.verb == "help":
         raise Problem(f"In a case's thread, try:\n{ORDERS}")
-    if wish.verb == "stop":
-        return stopping(case, caller)
+    if meant.verb == "stop":
+        return stop_events(case, caller)
     count()
-    if wish.verb == "ask":
-        return [e.Asked(by=caller.person, message=message.id, seat=wish.seats[0])]
-    if wish.verb == "reconsider":
-        return going_on(case, caller)
-    return inviting(case, caller, wish.seats)
+    if meant.verb == "ask":
+        return [e.Asked(by=caller.person, message=message.id, seat=meant.seats[0])]
+    if meant.verb == "reconsider":
+        return resume_events(case, caller)
+    return invite_events(case, caller, meant.seats)
 
 
 def _alert_outside_the_chart(bot: BotContext, case: Case, message: Message) -> list[e.Event]:
@@ -240,7 +240,7 @@ def _reads_like_an_order(case: Case, message: Message) -> bool:
     return few and not case.request
 
 
-def _kept(case: Case, at_rest: bool) -> Card:
+def _kept_as_fact(case: Case, at_rest: bool) -> Card:
     then = "Press Reconsider, and the panel will read it." if at_rest else "The panel will read it."
     again = Button("Reconsider", "reconsider", ticket(case), "primary")
     return Card(

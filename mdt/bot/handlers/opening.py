@@ -63,7 +63,7 @@ async def submit_case(bot: BotContext, press: Press) -> Response:
         press.typed("title"),
     )
     try:
-        terms = bot.terms(press.caller.place, press.typed("protocol") or "mdt")
+        config = bot.case_config(press.caller.place, press.typed("protocol") or "mdt")
     except Problem as problem:
         raise Mistake("protocol", str(problem)) from None
     listed, uploads = await listing_from_form(bot, press), _files(bot, press)
@@ -72,7 +72,7 @@ async def submit_case(bot: BotContext, press: Press) -> Response:
         if press.typed("confirm") != digest(found.patient.id):
             return await _confirmation(bot, press, found, uploads)
         uploads = (patient_upload(found.patient), *uploads)
-    await open_case(bot, press.caller, referral, terms, uploads, press.key, listed)
+    await open_case(bot, press.caller, referral, config, uploads, press.key, listed)
     return None
 
 
@@ -129,7 +129,7 @@ async def open_case(
     bot: BotContext,
     caller: Caller,
     referral: Referral,
-    terms: CaseConfig,
+    config: CaseConfig,
     uploads: Sequence[e.Upload] = (),
     key: str | None = None,
     listed: Sequence[e.Event] = (),
@@ -143,7 +143,7 @@ async def open_case(
     except Problem as problem:
         field = problem.field if isinstance(problem, Mistake) else "background"
         raise Mistake(field, await with_any_alert(bot.rules, text, str(problem))) from None
-    events = await asyncio.to_thread(opening_events, caller, referral, terms, uploads)
+    events = await asyncio.to_thread(opening_events, caller, referral, config, uploads)
     case = fold(0, events)
     flags = await asyncio.to_thread(bot.rules.alerts, chart_of(case))
     return await bot.log.open([*events, *alert(case, flags), *listed], key)
@@ -160,10 +160,10 @@ def title_of(text: str) -> str:
 
 
 def opening_events(
-    caller: Caller, referral: Referral, terms: CaseConfig, uploads: Sequence[e.Upload] = ()
+    caller: Caller, referral: Referral, config: CaseConfig, uploads: Sequence[e.Upload] = ()
 ) -> list[e.Event]:
     at = now()
-    masker = Masker({}, at.astimezone(ZoneInfo(terms.timezone)).date())
+    masker = Masker({}, at.astimezone(ZoneInfo(config.timezone)).date())
     asked = "Which option is best?" if referral.options else "What do you advise?"
     background, question = (
         masker.write(referral.background),
@@ -181,6 +181,6 @@ def opening_events(
         question=question,
         options=options,
         uploads=tuple(uploads),
-        terms=terms,
+        terms=config,
     )
     return [opened, *masker.events()]

@@ -17,12 +17,12 @@ MAX_INVITED = 6
 NOT_AVAILABLE = Deidentified("What was asked for is not available.")
 
 
-def stopping(case: Case, caller: Caller) -> list[e.Event]:
+def stop_events(case: Case, caller: Caller) -> list[e.Event]:
     idle = case.current_reply or isinstance(case.halt, e.Stopped)
     return [] if idle and not case.questions else [e.Stopped(by=caller.person)]
 
 
-def going_on(case: Case, caller: Caller, afresh: bool = False) -> list[e.Event]:
+def resume_events(case: Case, caller: Caller, afresh: bool = False) -> list[e.Event]:
     """Reopens a case that is at rest. A failed or stopped round is taken up where it left off."""
     interrupted = case.status in ("failed", "stopped")
     if interrupted and not (afresh or case.unseen):
@@ -32,7 +32,7 @@ def going_on(case: Case, caller: Caller, afresh: bool = False) -> list[e.Event]:
     return [e.Began()] if case.awaits_results and not afresh else []
 
 
-def inviting(case: Case, caller: Caller, seats: Sequence[Seat]) -> list[e.Event]:
+def invite_events(case: Case, caller: Caller, seats: Sequence[Seat]) -> list[e.Event]:
     if protocol_of(case).fixed_panel:
         raise Problem(f"This protocol's roles are fixed. Try: ask {seats[0].title} …")
     seated = LEAD, *panel(case, case.round), *(seat for _, seat in case.invited)
@@ -41,16 +41,16 @@ def inviting(case: Case, caller: Caller, seats: Sequence[Seat]) -> list[e.Event]
     if len(case.invited) + len(new) > MAX_INVITED:
         raise Problem(f"At most {MAX_INVITED} seats can be added to a case.")
     invitations = (e.Invited(by=caller.person, seat=seat) for seat in new)
-    return [*invitations, *going_on(case, caller, afresh=True)]
+    return [*invitations, *resume_events(case, caller, afresh=True)]
 
 
 async def stop(bot: BotContext, press: Press) -> Response:
-    await bot.change(press, lambda case: stopping(case, press.caller))
+    await bot.change(press, lambda case: stop_events(case, press.caller))
     return None
 
 
 async def reconsider(bot: BotContext, press: Press) -> Response:
-    await bot.change(press, lambda case: going_on(case, press.caller))
+    await bot.change(press, lambda case: resume_events(case, press.caller))
     return None
 
 
@@ -60,7 +60,7 @@ async def retry(bot: BotContext, press: Press) -> Response:
     def decide(case: Case) -> list[e.Event]:
         if case.current_reply or not (case.halt or case.unseen):
             return [e.Retried(by=press.caller.person)]
-        return going_on(case, press.caller)
+        return resume_events(case, press.caller)
 
     await bot.change(press, decide)
     return None

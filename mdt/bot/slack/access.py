@@ -15,7 +15,7 @@ from mdt.bot.slack.client import Client, pages
 from mdt.case.values import Person, Place, Problem
 from mdt.settings.tables import ChannelSettings
 
-FRESH_SECONDS = 60
+CACHE_SECONDS = 60
 NOT_INVITED = "The team is not in this channel. Type /invite @MDT here, then try again."
 
 Fetch = Callable[[str], Awaitable[Any]]
@@ -27,7 +27,7 @@ class Access:
     identity: Json
     settings: Callable[[Place], ChannelSettings]
     admins: Collection[str]
-    _known: dict[tuple[Fetch, str], tuple[float, Any]] = field(default_factory=dict)
+    _cache: dict[tuple[Fetch, str], tuple[float, Any]] = field(default_factory=dict)
 
     async def caller(self, user_id: str, channel: str, present: bool = True) -> Caller:
         """Returns the person as a clinician of the channel. Raises Problem for anyone else.
@@ -39,7 +39,7 @@ class Access:
             return await self._caller(user_id, channel, present)
         except Problem:
             # What was refused is not remembered, so an invitation takes effect at once.
-            self._known = {k: v for k, v in self._known.items() if k[1] not in (user_id, channel)}
+            self._cache = {k: v for k, v in self._cache.items() if k[1] not in (user_id, channel)}
             raise
 
     async def opener(self, user_id: str, channel: str) -> Caller:
@@ -47,9 +47,9 @@ class Access:
 
         The channel is asked about afresh, since the bot may have left it while a form was open.
         """
-        self._known.pop((self._channel, channel), None)
+        self._cache.pop((self._channel, channel), None)
         caller = await self.caller(user_id, channel)
-        if (await self._recall(self._channel, channel)).get("is_read_only"):
+        if (await self._cached(self._channel, channel)).get("is_read_only"):
             raise Problem(f"{ALLOW_POSTS}, then try again.")
         return caller
 
@@ -69,10 +69,10 @@ class Access:
         place = Place(platform=PLATFORM, channel=channel)
         settings = self.settings(place)
         info, user, joined, *groups = await asyncio.gather(
-            self._recall(self._channel, channel),
-            self._recall(self._user, user_id),
-            asyncio.sleep(0, [channel]) if present else self._recall(self.channels_of, user_id),
-            *(self._recall(self._group, group) for group in settings.user_groups),
+            self._cached(self._channel, channel),
+            self._cached(self._user, user_id),
+            asyncio.sleep(0, [channel]) if present else self._cached(self.channels_of, user_id),
+            *(self._cached(self._group, group) for group in settings.user_groups),
         )
         if not info.get("is_member") or info.get("is_archived"):
             raise Problem(NOT_INVITED)
@@ -82,13 +82,15 @@ class Access:
         if not self._is_staff(user) or (groups and not any(user_id in group for group in groups)):
             raise Problem(NOT_A_CLINICIAN)
         # A channel's list is long, but it has those who joined just now or from another workspace.
-        if channel not in joined and user_id not in await self._recall(self._members, channel):
+        if channel not in joined and user_id not in await self._cached(self._members, channel):
             raise Problem(NOT_A_CLINICIAN)
         name = user.get("real_name") or user.get("profile", {}).get("real_name") or user["name"]
-        runs_it = self._is_of_this_workspace(user) and (
+        is_admin = self._is_of_this_workspace(user) and (
             user.get("is_admin") or user.get("is_owner")
         )
-        return Caller(Person(id=user_id, name=name), place, user_id in self.admins or bool(runs_it))
+        return Caller(
+            Person(id=user_id, name=name), place, user_id in self.admins or bool(is_admin)
+        )
 
     def _is_staff(self, user: Json) -> bool:
         """Whether this is a full member of the workspace or, on Enterprise Grid, of its owner."""
@@ -104,15 +106,15 @@ class Access:
         teams = user.get("enterprise_user", {}).get("teams", ())
         return user.get("team_id", team) == team or team in teams
 
-    async def _recall(self, fetch: Fetch, id: str) -> Any:
+    async def _cached(self, fetch: Fetch, id: str) -> Any:
         """Returns Slack's answer, or the one that it gave in the last minute."""
-        at, value = self._known.get((fetch, id), (0, None))
-        if value is None or time.monotonic() - at >= FRESH_SECONDS:
+        at, value = self._cache.get((fetch, id), (0, None))
+        if value is None or time.monotonic() - at >= CACHE_SECONDS:
             try:
                 value = await fetch(id)
             except Undeliverable:  # No such channel, person or group, as far as we may know.
                 return {}
-            self._known[fetch, id] = time.monotonic(), value
+            self._cache[fetch, id] = time.monotonic(), value
         return value
 
     async def _channel(self, channel: str) -> Any:

@@ -93,9 +93,9 @@ class SlackChannel:
             **NO_PREVIEWS,
             **body | persona(what),
         )
-        is_adrift = posted["message"] and "thread_ts" not in posted["message"]
-        if thread and is_adrift and await self._is_deleted(place, thread):
-            await self._take_back(place, posted["ts"])
+        is_outside_thread = posted["message"] and "thread_ts" not in posted["message"]
+        if thread and is_outside_thread and await self._is_deleted(place, thread):
+            await self._delete_stray(place, posted["ts"])
             raise ThreadGone
         return str(posted["ts"])
 
@@ -107,7 +107,7 @@ class SlackChannel:
             if error.code != "thread_not_found":
                 raise
         if stray := await self._search(place, None, key, since):
-            await self._take_back(place, stray)
+            await self._delete_stray(place, stray)
         raise ThreadGone
 
     async def _is_deleted(self, place: Place, thread: str) -> bool:
@@ -118,7 +118,7 @@ class SlackChannel:
             return isinstance(error, SlackError) and error.code == "thread_not_found"
         return False
 
-    async def _take_back(self, place: Place, stray: str) -> None:
+    async def _delete_stray(self, place: Place, stray: str) -> None:
         """Deletes a reply that Slack put in the open channel because its thread was deleted.
 
         See slack-go/slack#1571.

@@ -15,7 +15,7 @@ from mdt.bot.channel import Refused, Unavailable, Undeliverable
 QUIET = logging.Logger("slack", logging.CRITICAL + 1)
 """For the SDK and Bolt, whose messages quote requests."""
 
-PASSING = {
+TRANSIENT = {
     "ratelimited", "rate_limited", "internal_error", "fatal_error", "service_unavailable",
     "request_timeout", "message_limit_exceeded", "org_login_required", "team_added_to_org",
     "update_failed",
@@ -82,6 +82,6 @@ def _fault(method: str, response: Any) -> Exception:
         return Unavailable(f"Slack limits the rate of {method}", int(wait) if wait.isdigit() else 1)
     if code in BAD_ACCESS:
         return Refused(f"Slack's {method} failed: {code}")
-    if status != 200 or not code or code in PASSING:
+    if status != 200 or not code or code in TRANSIENT:
         return Unavailable(f"Slack's {method} failed: {code or f'HTTP {status}'}")
     return SlackError(code)

@@ -115,12 +115,12 @@ class Events:
 
     async def _read_reactions(self, case: Case, thread: Mapping[str, Json]) -> None:
         """Records the reactions on the replies that the case lacks, and drops those taken off."""
-        standing: list[Reaction] = []
+        current: list[Reaction] = []
         read, unsure = set[int](), set[int]()
         for row in (await self.bot.outbox.sent.of(case.id)).values():
             if row.ref and (round := reply_round(case, row.key)):
                 given = thread.get(row.ref, {}).get("reactions") or []
-                standing += [
+                current += [
                     Reaction(user, round, emoji, emoji in CORRECT)
                     for each in given
                     if (emoji := each["name"].partition("::")[0]) in CORRECT | INCORRECT
@@ -129,8 +129,8 @@ class Events:
                 # The post may have been deleted, and Slack may cut a long list of people short.
                 cut = any(each.get("count", 0) > len(each["users"]) for each in given)
                 (read if row.ref in thread and not cut else unsure).add(round)
-        taken_off = [r for r in case.reactions - {*standing} if r.reply in read - unsure]
-        new = [r for r in standing if r not in case.reactions and not _counted_before(case, r)]
+        taken_off = [r for r in case.reactions - {*current} if r.reply in read - unsure]
+        new = [r for r in current if r not in case.reactions and not _counted_before(case, r)]
         for reaction in (*taken_off, *new):
             user, round, emoji, correct = reaction
             key = f"slack reaction {case.id} {len(case.log)} {user} {round} {emoji}"
@@ -150,7 +150,7 @@ class Events:
             if case_id := await self._case(channel, thread):
                 await self._in_a_case(channel, thread, case_id, written, changed_at)
                 return True
-            if not await self._began(channel, written):
+            if not await self._is_our_thread(channel, written):
                 return False
             if await self.bot.outbox.sent.may_be_known(_place(channel), thread, STATUS):
                 await self._outside_a_case(channel, written, "")
@@ -158,7 +158,7 @@ class Events:
         except CaseNotFound:
             pass
         except StoreUnavailable:
-            if await self._began(channel, written):
+            if await self._is_our_thread(channel, written):
                 await self._outside_a_case(channel, written, NOT_STORED)
             raise
         await self._outside_a_case(channel, written, NO_LONGER_A_CASE)
@@ -217,7 +217,7 @@ class Events:
             return dict((await self.client.files_info(file=file["id"]))["file"])
         return file
 
-    async def _began(self, channel: str, written: Json) -> bool:
+    async def _is_our_thread(self, channel: str, written: Json) -> bool:
         """Whether the bot wrote the first message of the thread that this is in."""
         if author := written.get("parent_user_id"):
             return is_ours(self.access.identity, {"user": author})

@@ -9,7 +9,7 @@ from mdt.chart.readers import MAX_BYTES
 
 
 def upload(file: Path) -> Upload:
-    """Its ref is new each time, so a file that was mended and attached again is read again."""
+    """Its ref is new each time, so a file that was fixed and attached again is read again."""
     file = file.expanduser()
     if not file.is_file():
         raise Problem(f"There is no file {file} to attach.")

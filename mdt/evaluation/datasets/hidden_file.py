@@ -43,7 +43,7 @@ class Patient(Item):
         return cells
 
     @model_validator(mode="after")
-    def _fit_to_ask(self) -> Self:
+    def _not_too_long(self) -> Self:
         if len(json.dumps([self.patient, self.examination, self.tests])) > LONGEST:
             raise ValueError(f"its file is longer than {LONGEST:,} characters")
         return self

@@ -29,8 +29,8 @@ EXAMINER = Caller(
     Person(id="terminal:benchmark", name="Benchmark"),
     Place(platform="terminal", channel="benchmark"),
 )
-SHELF = Place(platform="terminal", channel="training")
-NO_BEARING = {"api_key", "api_key_env", "timeout", "retries", "concurrency"}
+TRAINING = Place(platform="terminal", channel="training")
+NOT_AFFECTING_REPLIES = {"api_key", "api_key_env", "timeout", "retries", "concurrency"}
 
 
 def render(template: str, **shown: object) -> Deidentified:
@@ -47,7 +47,7 @@ class TrainingLessons:
     async def recall(
         self, question: Deidentified, place: Place, summary: Deidentified
     ) -> Sequence[Lesson]:
-        return await self.memory.recall(question, SHELF, summary)
+        return await self.memory.recall(question, TRAINING, summary)
 
     async def lessons(self, ids: Sequence[str]) -> Sequence[Lesson]:
         return await self.memory.lessons(ids)
@@ -77,7 +77,7 @@ class Bench:
         """Changes whenever the same call might get another reply."""
         examiners = dict.fromkeys(EXAMINERS, self._roles["default"])
         roles = (examiners | self._roles).items()
-        return digest({role: own.model_dump(exclude=NO_BEARING) for role, own in roles})
+        return digest({role: own.model_dump(exclude=NOT_AFFECTING_REPLIES) for role, own in roles})
 
     @cached_property
     def version(self) -> str:
@@ -86,32 +86,35 @@ class Bench:
         files = [*PROMPTS.iterdir(), *(site.rules.rglob("*.toml") if site.rules else ())]
         return digest(
             *(version("mdt-assistant"), prompts.version(), self.models_version),
-            *(self.terms("workup"), self.app.embedder.name, site.hospital),
+            *(self.case_config("workup"), self.app.embedder.name, site.hospital),
             [file.read_bytes() for file in [*sorted(files), self.app.services.prices.path]],
         )
 
-    def terms(self, protocol: str, changes: Mapping[str, object] = {}) -> CaseConfig:
-        usual = self.app.choices.terms(EXAMINER.place, protocol)
+    def case_config(self, protocol: str, changes: Mapping[str, object] = {}) -> CaseConfig:
+        usual = self.app.choices.case_config(EXAMINER.place, protocol)
         config = CaseConfig.model_validate({**dict(usual), **changes})
         return config.model_copy(update={"without": config.without | {"reader"}})
 
     def services(self, model: Model) -> Services:
         return replace(self.app.services, model=model, memory=TrainingLessons(self._memory))
 
-    async def open(self, referral: Referral, terms: CaseConfig) -> Case:
-        return await self.app.log.open(opening_events(EXAMINER, referral, terms))
+    async def open(self, referral: Referral, config: CaseConfig) -> Case:
+        return await self.app.log.open(opening_events(EXAMINER, referral, config))
 
     def read(self, referral: Referral) -> Case:
         """The case as a panel would get it, de-identified, for a method that keeps no log."""
-        return fold(0, opening_events(EXAMINER, referral, self.terms("mdt")))
+        return fold(0, opening_events(EXAMINER, referral, self.case_config("mdt")))
 
-    async def stock(self, lessons: Sequence[Lesson], tables: Collection[Table] = TABLES) -> None:
+    async def set_lessons(
+        self, lessons: Sequence[Lesson], tables: Collection[Table] = TABLES
+    ) -> None:
         """Makes these the only lessons that a panel can recall."""
         store, wanted = self.app.lessons, {lesson.id for lesson in lessons}
         for id in [lesson.id async for lesson in store.every() if lesson.id not in wanted]:
             await store.remove(id)
         await store.add(
-            lesson.model_copy(update={"scope": str(SHELF), "case_id": None}) for lesson in lessons
+            lesson.model_copy(update={"scope": str(TRAINING), "case_id": None})
+            for lesson in lessons
         )
         self._memory = self._recalling(tables)
         if lessons:

@@ -24,7 +24,7 @@ from mdt.settings.tables import Allowance
 
 R = TypeVar("R")
 # What makes a site's team its own. Any other setting, one added later included, has its default.
-OF_THE_TEAM = (
+TEAM_SETTINGS = (
     "model", "models", "context_tokens", "embedding", "seats", "rules", "hospital",
     "prices", "currency", "visit_price",
     "openai_base_url", "openai_api_key", "openai_api_version",
@@ -140,7 +140,7 @@ def isolated(site: Settings, folder: Path) -> Settings:
     if store.resolve() == site.data_dir.resolve():
         raise Problem(f"{store} holds the site's own cases. Set --out to another folder.")
     unlimited = Allowance(**dict.fromkeys(Allowance.model_fields, sys.maxsize))
-    kept = {name: getattr(site, name) for name in OF_THE_TEAM}
+    kept = {name: getattr(site, name) for name in TEAM_SETTINGS}
     return Settings.model_construct(**kept, data_dir=store, limits=unlimited)
 
 

@@ -62,7 +62,7 @@ def open_journal(folder: Path) -> Iterator[Journal]:
         yield Journal(connection)
 
 
-class Receipt(Value):
+class SavedReply(Value):
     said: dict[str, Any]
     abstained: bool
     model: str
@@ -98,17 +98,17 @@ class Meter:
         )
         self._asked[asked] += 1  # Samples of one prompt each get a reply of their own.
         key = digest(asked, self._asked[asked])
-        if not (receipt := self._journal.get(key, Receipt)):
+        if not (saved := self._journal.get(key, SavedReply)):
             if self.outage:  # What followed would rest on a gap, and be asked again anyway.
                 return Completed(self.outage, "", Usage())
-            receipt = await self._pay(call, key)
+            saved = await self._call(call, key)
         if call.role not in EXAMINERS:
-            self._use[receipt.model] = self._use.get(receipt.model, Usage()) + receipt.use
+            self._use[saved.model] = self._use.get(saved.model, Usage()) + saved.use
             # A replay is timed as the call was, but not made to wait for another arm's steps.
-            self._clock = max(self._clock, min(receipt.ended, self._clock + receipt.took))
-        if receipt.abstained:
-            return Completed(Abstention.model_validate(receipt.said), receipt.model, receipt.use)
-        return Completed(call.reply.model_validate(receipt.said), receipt.model, receipt.use)
+            self._clock = max(self._clock, min(saved.ended, self._clock + saved.took))
+        if saved.abstained:
+            return Completed(Abstention.model_validate(saved.said), saved.model, saved.use)
+        return Completed(call.reply.model_validate(saved.said), saved.model, saved.use)
 
     def trial(self, outcome: Outcome) -> Trial:
         return Trial(
@@ -118,7 +118,7 @@ class Meter:
             unfinished=bool(self.outage) or self._doubtful,
         )
 
-    async def _pay(self, call: Call[Value], key: str) -> Receipt:
+    async def _call(self, call: Call[Value], key: str) -> SavedReply:
         """Makes the call and journals its reply, unless it was the endpoint that failed."""
         await self._models.start()
         clock, began = self._clock, time.monotonic()
@@ -126,7 +126,7 @@ class Meter:
         took = time.monotonic() - began
         self.paid += done.use
         fault = done.result if isinstance(done.result, Abstention) else None
-        receipt = Receipt(
+        saved = SavedReply(
             said=done.result.model_dump(),
             abstained=bool(fault),
             model=done.model,
@@ -139,5 +139,5 @@ class Meter:
         elif fault and fault.cause == "malformed" and not done.use.tokens:
             self._doubtful = True  # A proxy's error page, unless the endpoint never counts tokens.
         else:
-            self._journal.put(key, receipt)
-        return receipt
+            self._journal.put(key, saved)
+        return saved

@@ -56,7 +56,7 @@ class Arm:
     papers_pool: bool = False
 
     @property
-    def most_rounds(self) -> int | None:
+    def max_rounds(self) -> int | None:
         return (self.rounds or PANELS[self.method]) if self.method in PANELS else None
 
 
@@ -111,14 +111,14 @@ async def run_arms(
 
 def _panel(run: Run, arm: Arm) -> Panel:
     changes: dict[str, object] = {
-        "rounds": arm.most_rounds,
+        "rounds": arm.max_rounds,
         "panel_size": arm.panel_size,
         "without": arm.without,
     }
     if arm.papers_pool:
         bundled = Choices(Settings.model_construct()).pool
         changes |= {"pool": bundled[:PAPERS_POOL], "without": (*arm.without, "other-fields")}
-    return Panel(run.bench, run.bench.terms(arm.method, changes), run.seed)
+    return Panel(run.bench, run.bench.case_config(arm.method, changes), run.seed)
 
 
 async def _lessons(run: Run, arms: Sequence[Arm]) -> dict[str, list[Lesson]]:
@@ -146,9 +146,9 @@ async def _by_panel(
 ) -> list[Trial]:
     panel = _panel(run, arm)
     recallable = [lesson.id for lesson in lessons if lesson.table in arm.tables]
-    depends_on = panel.terms.model_dump(exclude={"without"}), arm.without, recallable
-    stock = partial(run.bench.stock, lessons, arm.tables)
-    return await run.each(arm.name, questions, panel.answer, depends_on, stock)
+    depends_on = panel.config.model_dump(exclude={"without"}), arm.without, recallable
+    set_lessons = partial(run.bench.set_lessons, lessons, arm.tables)
+    return await run.each(arm.name, questions, panel.answer, depends_on, set_lessons)
 
 
 async def _by_baseline(run: Run, arm: Arm, questions: Sequence[Question]) -> list[Trial]:
@@ -174,8 +174,8 @@ async def _train(run: Run, panel: Panel, questions: Sequence[Question]) -> list[
             f"training, {start + 1} to {start + len(batch)}",
             batch,
             panel.learn,
-            ("training", panel.terms, [lesson.id for lesson in known]),
-            partial(run.bench.stock, known),
+            ("training", panel.config, [lesson.id for lesson in known]),
+            partial(run.bench.set_lessons, known),
         )
         lessons += [trial.lesson for trial in _finished(batch, trials)]
     return lessons

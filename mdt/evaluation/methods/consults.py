@@ -39,7 +39,7 @@ class Request(Item):
     follow_ups: tuple[str, ...]
 
 
-class Script(Item):
+class Submission(Item):
     """What the judge is given, which is never a rating or the method."""
 
     referral: Referral
@@ -63,12 +63,12 @@ async def run_consults(run: Run, consults: Sequence[Consult]) -> list[Advised]:
         Request(id=c.id, method=method, referral=c.referral, follow_ups=c.follow_ups)
         for c, method in asked
     ]
-    no_lessons = partial(run.bench.stock, ())
+    no_lessons = partial(run.bench.set_lessons, ())
     trials = await run.each("advice", requests, partial(_advise, run.bench), "advice", no_lessons)
 
     rubrics = {consult.id: _shuffled(consult, run.seed) for consult in consults}
-    scripts = {
-        place: Script(
+    submissions = {
+        place: Submission(
             id=request.id,
             referral=request.referral,
             follow_ups=request.follow_ups,
@@ -78,9 +78,9 @@ async def run_consults(run: Run, consults: Sequence[Consult]) -> list[Advised]:
         for place, (request, trial) in enumerate(zip(requests, trials, strict=True))
         if not trial.failure
     }
-    order = random.Random(run.seed).sample(list(scripts), len(scripts))
+    order = random.Random(run.seed).sample(list(submissions), len(submissions))
     judged = await run.each(
-        "judging", [scripts[place] for place in order], partial(_judge, run.bench), "judging"
+        "judging", [submissions[place] for place in order], partial(_judge, run.bench), "judging"
     )
     verdicts = dict(zip(order, judged, strict=True))
     return [
@@ -106,7 +106,7 @@ async def _advise(bench: Bench, request: Request, meter: Meter) -> Outcome:
 async def _by_panel(bench: Bench, request: Request, meter: Meter) -> Outcome:
     """Runs the bot's default consultation. Each follow-up is posted and then reconsidered."""
     bot, services = bench.app.bot, bench.services(meter)
-    config = bench.app.choices.terms(EXAMINER.place, "mdt")
+    config = bench.app.choices.case_config(EXAMINER.place, "mdt")
     case = await open_case(bot, EXAMINER, request.referral, config)
     replies = []
     for number, follow_up in enumerate([None, *request.follow_ups]):
@@ -140,10 +140,12 @@ async def _alone(bench: Bench, request: Request, meter: Meter) -> Outcome:
     return Outcome(replies=tuple(replies))
 
 
-async def _judge(bench: Bench, script: Script, meter: Meter) -> Outcome:
-    messages = _masked(bench, script.referral, script.follow_ups)
-    prompt = render("matches", messages=messages, replies=script.replies, options=script.options)
-    numbers = [str(number) for number in range(1, len(script.options) + 1)]
+async def _judge(bench: Bench, submission: Submission, meter: Meter) -> Outcome:
+    messages = _masked(bench, submission.referral, submission.follow_ups)
+    prompt = render(
+        "matches", messages=messages, replies=submission.replies, options=submission.options
+    )
+    numbers = [str(number) for number in range(1, len(submission.options) + 1)]
     call = Call("judge", render("examiner"), prompt, Matches, {"option": numbers})
     said = (await meter.ask(call)).result
     if isinstance(said, Abstention):

@@ -21,7 +21,9 @@ TOO_VAGUE = "Not answered. Ask for one specific finding or test."
 NOT_AVAILABLE = "Not available."
 LONGEST_FINDING = 1500
 CORRECT_FROM = 4
-GULLIBLE = Abstention(cause="refused", reason="it also passed a diagnosis that is plainly wrong")
+PASSED_A_DECOY = Abstention(
+    cause="refused", reason="it also passed a diagnosis that is plainly wrong"
+)
 
 
 class Disclosure(Value):
@@ -83,7 +85,7 @@ async def judge(file: HiddenFile, diagnosis: str, model: Model) -> int | Abstent
     control = await _score(file, decoy, model)
     if isinstance(control, Abstention):
         return control
-    return score if control < CORRECT_FROM else GULLIBLE
+    return score if control < CORRECT_FROM else PASSED_A_DECOY
 
 
 async def _score(file: HiddenFile, diagnosis: str, model: Model) -> int | Abstention:

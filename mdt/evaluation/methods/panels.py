@@ -25,7 +25,7 @@ NO_RECALL = Abstention(cause="unreachable", reason="the lessons could not be sea
 @dataclass(frozen=True)
 class Panel:
     bench: Bench
-    terms: CaseConfig
+    config: CaseConfig
     seed: int
 
     async def answer(self, question: Question, meter: Meter) -> Outcome:
@@ -51,7 +51,7 @@ class Panel:
         return outcome.model_copy(update={"lesson": learned})
 
     async def _discuss(self, question: Question, meter: Meter) -> Case:
-        case = await self.bench.open(question.referral, self.terms)
+        case = await self.bench.open(question.referral, self.config)
         case = await advance(self.bench.services(meter), case.id)
         if case.recalled and case.recalled.failed:
             meter.outage = NO_RECALL

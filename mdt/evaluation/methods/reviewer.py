@@ -53,9 +53,9 @@ async def _review(bench: Bench, vignette: Vignette, meter: Meter) -> Outcome:
     case = bench.read(CASE)
     draft = Draft(consensus="agreed", answer=None, recommendation=redact(vignette.text))
     step = review_call(case, case.round.topic, draft, case.revision)
-    [spoke] = await step.run(bench.services(meter), case)
-    assert isinstance(spoke, ModelCalled) and isinstance(spoke.result, Review | Abstention)
-    if isinstance(said := spoke.result, Abstention):
+    [called] = await step.run(bench.services(meter), case)
+    assert isinstance(called, ModelCalled) and isinstance(called.result, Review | Abstention)
+    if isinstance(said := called.result, Abstention):
         return Outcome(failure=said.reason)
     return Outcome(
         answer=APPROVED if said.verdict == "approve" else REJECTED, reasons=said.problems

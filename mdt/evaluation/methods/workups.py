@@ -25,7 +25,7 @@ VARIANTS: tuple[str, ...] = get_args(Variant)
 def workup_arms(
     variants: Sequence[str], budgets: Sequence[int], turns: int
 ) -> dict[str, dict[str, object]]:
-    """Each arm's name with its terms. The budgeted variant has an arm for each budget."""
+    """Each arm's name with its config. The budgeted variant has an arm for each budget."""
     arms: dict[str, dict[str, object]] = {}
     for variant in variants:
         for budget in budgets if variant == "budgeted" else [None]:
@@ -41,8 +41,8 @@ async def run_workups(
 ) -> list[Result]:
     results = []
     for name, changes in arms.items():
-        terms = run.bench.terms("workup", changes)
-        trials = await run.each(name, patients, partial(_work_up, run.bench, terms), terms)
+        config = run.bench.case_config("workup", changes)
+        trials = await run.each(name, patients, partial(_work_up, run.bench, config), config)
         rows = tuple(
             marked(
                 trial, patient.id, patient.diagnosis, matches=(trial.judged or 0) >= CORRECT_FROM
@@ -53,9 +53,9 @@ async def run_workups(
     return results
 
 
-async def _work_up(bench: Bench, terms: CaseConfig, patient: Patient, meter: Meter) -> Outcome:
+async def _work_up(bench: Bench, config: CaseConfig, patient: Patient, meter: Meter) -> Outcome:
     """Runs one workup, posting the gatekeeper's replies as a clinician would, and judges it."""
-    case = await bench.open(patient.referral, terms)
+    case = await bench.open(patient.referral, config)
     gatekeeper = Gatekeeper(HiddenFile.of(patient, case), meter)
     while (case := await advance(bench.services(meter), case.id)).awaits_results:
         turn = case.round.topic

@@ -15,8 +15,8 @@ async def examine_site(download: bool) -> list[Check]:
     try:
         settings = load_settings()
     except Problem as problem:
-        mend = "Fix that, then run mdt doctor again for the other checks."
-        return [Check("settings", "fail", str(problem), mend)]
+        fix = "Fix that, then run mdt doctor again for the other checks."
+        return [Check("settings", "fail", str(problem), fix)]
     parts = {
         "settings": site.checks(settings),
         "store": store.checks(settings),
@@ -29,7 +29,7 @@ async def examine_site(download: bool) -> list[Check]:
     found = await asyncio.gather(*map(_all, parts, parts.values()))
     conceal = concealer(settings)
     return [
-        replace(check, detail=conceal(check.detail), mend=conceal(check.mend))
+        replace(check, detail=conceal(check.detail), fix=conceal(check.fix))
         for checks in found
         for check in checks
     ]

@@ -11,11 +11,13 @@ class Check:
     name: str
     status: Literal["ok", "warn", "fail"]
     detail: str
-    mend: str = ""
-    """How to fix it. `mdt doctor --json` gives it under this name."""
+    fix: str = ""
+
+    def as_json(self) -> dict[str, str]:
+        return {"name": self.name, "status": self.status, "detail": self.detail, "mend": self.fix}
 
     @classmethod
     def of(cls, name: str, problem: Exception) -> "Check":
         """Makes a failed check, with what follows the error's first sentence as the fix."""
-        happened, _, mend = str(problem).partition(". ")
-        return cls(name, "fail", f"{happened.removesuffix('.')}.", mend or "Fix that setting.")
+        happened, _, fix = str(problem).partition(". ")
+        return cls(name, "fail", f"{happened.removesuffix('.')}.", fix or "Fix that setting.")

@@ -38,11 +38,11 @@ class Ready(Value):
 FIRST_CALL = Call("default", "Reply in JSON.", Deidentified('Reply with {"ready": "yes"}.'), Ready)
 
 
-class Trial:
+class TrialModel:
     """A model for the invented case. It asks for each kind of reply once, and stops at a fault."""
 
     def __init__(self, models: Models) -> None:
-        self._models, self._turn = models, asyncio.Lock()
+        self._models, self._lock = models, asyncio.Lock()
         self.replies: dict[type[Value], Completed[Any]] = {}
         self.fault: Abstention | None = None
         self.slowest = 0.0
@@ -51,7 +51,7 @@ class Trial:
         await self._models.start()
 
     async def ask(self, call: Call[R]) -> Completed[R]:
-        async with self._turn:
+        async with self._lock:
             if self.fault:
                 return Completed(self.fault, "", Usage())
             if call.reply not in self.replies:
@@ -79,7 +79,7 @@ async def checks(settings: Settings, download: bool) -> AsyncIterator[Check]:
         if is_toy(own.model):
             detail = f"{own.model} is a toy whose medicine is worthless."
             yield Check(name, "warn", detail, "Choose another model before any real case.")
-        elif not embedded.is_embedded(own.model) and await asyncio.to_thread(_in_the_clear, own):
+        elif not embedded.is_embedded(own.model) and await asyncio.to_thread(_is_unencrypted, own):
             yield Check(name, "warn", "Cases travel to it unencrypted.", "Use an https address.")
 
 
@@ -123,9 +123,9 @@ async def _model(
     )
 
 
-async def _try(models: Models, own: ModelSettings, site: Settings) -> Trial:
+async def _try(models: Models, own: ModelSettings, site: Settings) -> TrialModel:
     """Makes one tiny call, so that a dead endpoint is soon found, and then runs the case."""
-    trial = Trial(models)
+    trial = TrialModel(models)
     await trial.start()
     try:
         async with asyncio.timeout(FIRST_CALL_TIMEOUT):
@@ -162,6 +162,6 @@ def _one_retry(own: ModelSettings) -> ModelSettings:
     return own.model_copy(update={"retries": min(own.retries, 1)})
 
 
-def _in_the_clear(own: ModelSettings) -> bool:
+def _is_unencrypted(own: ModelSettings) -> bool:
     url = own.base_url or OPENAI_URL
     return url.startswith("http://") and not is_this_machine(host_of(url))

@@ -40,8 +40,8 @@ def _misspelt(settings: Settings) -> Iterator[Check]:
     for name in sorted(os.environ.keys() - keys):
         if name.upper().startswith("MDT_") and name.upper() not in known:
             near = get_close_matches(name.upper(), known, 1)
-            mend = f"Did you mean {near[0]}?" if near else "Remove it."
-            yield Check("settings", "warn", f"{name} is not a setting, and is ignored.", mend)
+            fix = f"Did you mean {near[0]}?" if near else "Remove it."
+            yield Check("settings", "warn", f"{name} is not a setting, and is ignored.", fix)
 
 
 def _rules(settings: Settings) -> Check:

@@ -17,7 +17,7 @@ from sqlalchemy import Connection, text
 
 from mdt.case.values import Problem
 from mdt.kb.documents import Documents
-from mdt.operations.backup import GUIDELINES, Newer, examine
+from mdt.operations.backup import GUIDELINES, NewerFormat, examine
 from mdt.operations.doctor.check import Check
 from mdt.settings import Settings
 from mdt.store.database import FORMATS, STORE, Database
@@ -27,7 +27,7 @@ from mdt.store.reader import read_case
 from mdt.store.site_state import LAST_ERASURE, LAST_SCRUB, SiteState
 from mdt.store.sqlite import peek_at_format, read_only
 
-LITTLE_ROOM, NO_ROOM = 10**9, 5 * 10**7
+LITTLE_SPACE, NO_SPACE = 10**9, 5 * 10**7
 SECRET = re.compile(r"^[^#\n]*(api_key|_token|_secret|database_url)\"?\s*=", re.MULTILINE)
 MAY_CREATE = text("SELECT has_schema_privilege(current_schema(), 'CREATE')")
 EVENTS = (
@@ -43,10 +43,10 @@ async def checks(settings: Settings) -> AsyncIterator[Check]:
     folder = settings.data_dir.absolute()
     nearest = next(path for path in (folder, *folder.parents) if os.path.exists(path))  # noqa: PTH110
     if not (nearest.is_dir() and os.access(nearest, os.R_OK | os.W_OK | os.X_OK)):
-        mend = "Run as the folder's owner, or set MDT_DATA_DIR to a folder that this user owns."
-        yield Check("data folder", "fail", f"This user cannot keep data in {folder}.", mend)
+        fix = "Run as the folder's owner, or set MDT_DATA_DIR to a folder that this user owns."
+        yield Check("data folder", "fail", f"This user cannot keep data in {folder}.", fix)
         return
-    yield _room(folder, shutil.disk_usage(nearest).free)
+    yield _free_space(folder, shutil.disk_usage(nearest).free)
     if os.name == "posix":
         for check in [*_modes(folder), *_settings_file()] or [_private(folder)]:
             yield check
@@ -58,11 +58,11 @@ async def checks(settings: Settings) -> AsyncIterator[Check]:
         yield Check("guidelines", "ok", f"Documents that can be read: {len(documents)}.")
 
 
-def _room(folder: Path, free: int) -> Check:
+def _free_space(folder: Path, free: int) -> Check:
     detail = f"{folder} has {free / 1e9:,.2f} GB free."
-    if free >= LITTLE_ROOM:
+    if free >= LITTLE_SPACE:
         return Check("data folder", "ok", detail)
-    return Check("data folder", "fail" if free < NO_ROOM else "warn", detail, "Make room there.")
+    return Check("data folder", "fail" if free < NO_SPACE else "warn", detail, "Make room there.")
 
 
 def _private(folder: Path) -> Check:
@@ -80,12 +80,12 @@ def _modes(folder: Path) -> Iterator[Check]:
     if own.st_mode & 0o077:
         # What is inside is closed as well, unless someone has opened it. Lock files are empty.
         bare = sorted(n for n, its in inside.items() if its.st_mode & 0o066 and its.st_size)
-        mend = f"chmod -R go-rwx {quoted}"
+        fix = f"chmod -R go-rwx {quoted}"
         if bare or own.st_mode & 0o002:
             detail = f"Other users can read or change {', '.join(bare) or 'what is'} in {folder}."
-            yield Check("file modes", "fail", detail, mend)
+            yield Check("file modes", "fail", detail, fix)
         else:
-            yield Check("file modes", "warn", f"Other users can list {folder}.", mend)
+            yield Check("file modes", "warn", f"Other users can list {folder}.", fix)
 
 
 def _owners(of_folder: int) -> set[int]:
@@ -129,11 +129,11 @@ def _sqlite(file: Path) -> Check:
         with read_only(file) as store:
             if damage := _damage(store.execute(EVENTS), store.execute(LESSONS)):
                 return damage
-    except Newer:
+    except NewerFormat:
         return _of_format(peek_at_format(file), "")
     except sqlite3.Error as error:
-        mend = "Restore the latest backup: mdt restore FILE --replace"
-        return Check("store", "fail", f"{file} cannot be used: {error}.", mend)
+        fix = "Restore the latest backup: mdt restore FILE --replace"
+        return Check("store", "fail", f"{file} cannot be used: {error}.", fix)
     detail = f"{file} is sound. Cases: {found.cases}. Lessons: {found.lessons}."
     return _of_format(found.format, detail)
 
@@ -152,8 +152,8 @@ async def _postgres(database: Database) -> Check:
         state = SiteState(database)
         if await state.get(LAST_ERASURE) != await state.get(LAST_SCRUB):
             detail = f"{name} still holds the bytes of an erased case."
-            mend = "mdt serve removes them within a day. If it does not, see its log."
-            return Check("store", "warn", detail, mend)
+            fix = "mdt serve removes them within a day. If it does not, see its log."
+            return Check("store", "warn", detail, fix)
     if not allowed and format != FORMATS[-1]:
         detail = f"{name} answers, but this user may not make tables there."
         return Check("store", "fail", detail, "Make this user the database's owner.")
@@ -177,8 +177,8 @@ def _damage(events: Rows, lessons: Rows) -> Check | None:
         return None
     more = f", and {len(damaged) - MAX_NAMED} more" if damaged[MAX_NAMED:] else ""
     detail = f"These are damaged and cannot be read: {', '.join(damaged[:MAX_NAMED])}{more}."
-    mend = "Restore a backup, or remove each with mdt cases erase or mdt lessons retract."
-    return Check("store", "fail", detail, mend)
+    fix = "Restore a backup, or remove each with mdt cases erase or mdt lessons retract."
+    return Check("store", "fail", detail, fix)
 
 
 def _of_format(format: str | None, if_current: str) -> Check:

@@ -9,7 +9,7 @@ from mdt.safety.identifiers.corrections import Corrections, with_correction
 from mdt.safety.identifiers.masked_text import MaskedText
 from mdt.safety.identifiers.patient import own_identifiers
 from mdt.safety.identifiers.placeholders import PlaceholderMap
-from mdt.safety.identifiers.shapes import great_ages, mask_shapes
+from mdt.safety.identifiers.shapes import ages_over_89, mask_shapes
 from mdt.safety.identifiers.tagger import tagged
 
 __all__ = ["deidentify", "identities", "redact", "with_correction"]
@@ -23,14 +23,14 @@ def deidentify(
     `known` is everything that earlier calls for the same case returned. It holds identifiers.
     """
     text = unicodedata.normalize("NFC", text)  # Some systems store an accent apart from its letter.
-    ledger = PlaceholderMap(known, text)
-    page = masked(text, ledger.entries)
+    placeholders = PlaceholderMap(known, text)
+    marked = masked(text, placeholders.entries)
 
     pieces, done = [], 0
-    for span in sorted(page.spans):
-        pieces += [text[done : span.start], span.shown or ledger.placeholder(span)]
+    for span in sorted(marked.spans):
+        pieces += [text[done : span.start], span.shown or placeholders.placeholder(span)]
         done = span.end
-    new = {key: value for key, value in ledger.entries.items() if key not in known}
+    new = {key: value for key, value in placeholders.entries.items() if key not in known}
     return Deidentified("".join(pieces) + text[done:]), new
 
 
@@ -51,9 +51,9 @@ def identities(text: str) -> tuple[set[str], set[str]]:
 def masked(text: str, entries: dict[str, str]) -> MaskedText:
     """Finds every identifier in the text. What its dates show is added to `entries`."""
     corrections = Corrections(entries, text)
-    page = MaskedText(text, corrections.keeps)
-    mask_shapes(page, entries)
-    page.mask(tagged(page.text, entries, corrections.keeps))
-    page.mask(great_ages(page.text))
-    page.mask(corrections.still_to_mask(page.text))
-    return page
+    marked = MaskedText(text, corrections.keeps)
+    mask_shapes(marked, entries)
+    marked.mask(tagged(marked.text, entries, corrections.keeps))
+    marked.mask(ages_over_89(marked.text))
+    marked.mask(corrections.still_to_mask(marked.text))
+    return marked

@@ -36,14 +36,14 @@ class Corrections:
     """Where a case's corrections fall in one text. Of two that overlap, the longer counts."""
 
     def __init__(self, known: Mapping[str, str], text: str) -> None:
-        wishes = {k.removeprefix(_PREFIX): v for k, v in known.items() if k.startswith(_PREFIX)}
+        changes = {k.removeprefix(_PREFIX): v for k, v in known.items() if k.startswith(_PREFIX)}
         self._kept = bytearray(len(text))
         self._masked: list[tuple[int, int]] = []
         taken = bytearray(len(text))
-        for start, end, wish in sorted(_occurrences(text, wishes), key=lambda at: at[0] - at[1]):
+        for start, end, change in sorted(_occurrences(text, changes), key=lambda at: at[0] - at[1]):
             if not any(taken[start:end]):
                 taken[start:end] = b"\1" * (end - start)
-                if wish == "keep":
+                if change == "keep":
                     self._kept[start:end] = taken[start:end]
                 else:
                     self._masked.append((start, end))
@@ -63,10 +63,10 @@ class Corrections:
                     yield Span(*found.span(), "NAME", " ".join(parts))
 
 
-def _occurrences(text: str, wishes: Mapping[str, str]) -> Iterator[tuple[int, int, str]]:
-    if not wishes:
+def _occurrences(text: str, changes: Mapping[str, str]) -> Iterator[tuple[int, int, str]]:
+    if not changes:
         return
-    starts = {key[:n] for key in wishes for n in range(1, len(key) + 1)}
+    starts = {key[:n] for key in changes for n in range(1, len(key) + 1)}
     parts = [(fold(found[0]), *found.span()) for found in _PART.finditer(text)]
     for first, (_, start, _) in enumerate(parts):
         key = ""
@@ -74,5 +74,5 @@ def _occurrences(text: str, wishes: Mapping[str, str]) -> Iterator[tuple[int, in
             key += parts[last][0]
             if key not in starts:
                 break
-            if key in wishes:
-                yield start, parts[last][2], wishes[key]
+            if key in changes:
+                yield start, parts[last][2], changes[key]

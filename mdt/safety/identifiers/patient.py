@@ -20,12 +20,12 @@ _SOMEONE_ELSE = (
 )
 
 
-def own_identifiers(page: MaskedText) -> tuple[set[str], set[str]]:
+def own_identifiers(marked: MaskedText) -> tuple[set[str], set[str]]:
     """The patient's names, each with its words in alphabetical order, and record numbers."""
     names, numbers = set(), set()
     # A form may give the forename and the surname in fields of their own.
     parts: list[str] = []
-    for span, lead, tail in _in_context(page):
+    for span, lead, tail in _in_context(marked):
         if span.kind == "NAME" and _is_patient(lead, tail):
             words = [word for word in span.key.split() if word not in ("mr", "mrs")]
             if pattern(r"\b{name_part_label}\W+$").search(lead):
@@ -41,11 +41,11 @@ def own_identifiers(page: MaskedText) -> tuple[set[str], set[str]]:
     return names, numbers
 
 
-def _in_context(page: MaskedText) -> Iterator[tuple[Span, str, str]]:
+def _in_context(marked: MaskedText) -> Iterator[tuple[Span, str, str]]:
     """Each identifier, with what stands before and after it on its line."""
-    for span in page.spans:
-        lead = page.text[max(0, span.start - 80) : span.start].rpartition("\n")[2]
-        yield span, lead, page.text[span.end : span.end + 40].partition("\n")[0].rstrip()
+    for span in marked.spans:
+        lead = marked.text[max(0, span.start - 80) : span.start].rpartition("\n")[2]
+        yield span, lead, marked.text[span.end : span.end + 40].partition("\n")[0].rstrip()
 
 
 def _is_patient(lead: str, tail: str) -> bool:

@@ -24,7 +24,7 @@ class PlaceholderMap:
                 self._counts[kind] = max(self._counts[kind], int(found["number"]))
         for entry in sorted(known, key=lambda entry: (len(known[entry]), known[entry])):
             if entry.startswith("NAME:"):
-                self._meet(entry.removeprefix("NAME:"), known[entry])
+                self._add_name(entry.removeprefix("NAME:"), known[entry])
 
     def placeholder(self, found: Span) -> str:
         entry = f"{found.kind}:{found.key}"
@@ -35,10 +35,10 @@ class PlaceholderMap:
                 shown = f"[{found.kind} {self._counts[found.kind]}]"
             self.entries[entry] = shown
             if found.kind == "NAME":
-                self._meet(found.key, shown)
+                self._add_name(found.key, shown)
         return self.entries[entry]
 
-    def _meet(self, name: str, shown: str) -> None:
+    def _add_name(self, name: str, shown: str) -> None:
         self._people[shown].update(name.split())
         for part in set(name.split()) - _TITLES:
             namesakes = self._namesakes[part[:3]]

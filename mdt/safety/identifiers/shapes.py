@@ -42,13 +42,13 @@ _LINKS = (
 )
 
 
-def mask_shapes(page: MaskedText, entries: MutableMapping[str, str]) -> None:
+def mask_shapes(marked: MaskedText, entries: MutableMapping[str, str]) -> None:
     """Masks links, numbers and dates, the surest first. Dates are added to `entries`."""
-    page.mask(_placed(page.text))
-    page.mask(_links(page.text))
-    page.mask(numbers.labelled(page.text))
-    page.mask(timeline.dates(page.text, entries, now().date()))
-    page.mask(numbers.shaped(page.text, page.entries | entries.keys()))
+    marked.mask(_placed(marked.text))
+    marked.mask(_links(marked.text))
+    marked.mask(numbers.labelled(marked.text))
+    marked.mask(timeline.dates(marked.text, entries, now().date()))
+    marked.mask(numbers.shaped(marked.text, marked.entries | entries.keys()))
 
 
 def _placed(text: str) -> Iterator[Span]:
@@ -62,7 +62,7 @@ def _links(text: str) -> Iterator[Span]:
             yield code_span(found, kind, "key")._replace(start=found.start(), end=found.end())
 
 
-def great_ages(text: str) -> Iterator[Span]:
+def ages_over_89(text: str) -> Iterator[Span]:
     """Ages over 89. A 101F after a word for temperature is a fever."""
     shape = (
         r"(?<![\w./-])(?:9\d|1[01]\d"

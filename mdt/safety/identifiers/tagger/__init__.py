@@ -50,11 +50,11 @@ def tagged(text: str, known: Iterable[str], keeps: Callable[[int, int], bool]) -
         if not (_identifies(words[run], guessed[run], is_german) or _is_titled(words, run.start)):
             kinds[run] = [""] * len(kinds[run])
     found = [_span(words, run, kinds) for run in _runs(words, guessed, kinds)]
-    met = _Met([*known, *(f"{span.kind}:{span.key}" for span in found)])
+    names = _KnownNames([*known, *(f"{span.kind}:{span.key}" for span in found)])
     for n, guess in enumerate(guessed):
-        if not kinds[n] and (kind := met.kind_of(words, n, guess)) and is_free(n):
+        if not kinds[n] and (kind := names.kind_of(words, n, guess)) and is_free(n):
             kinds[n] = kind
-    return [met.as_before(_span(words, run, kinds)) for run in _runs(words, guessed, kinds)]
+    return [names.as_before(_span(words, run, kinds)) for run in _runs(words, guessed, kinds)]
 
 
 def _identifies(words: list[Word], guessed: list[Guess], is_german: bool) -> bool:
@@ -141,7 +141,7 @@ def _next(words: list[Word], n: int) -> Word | None:
     return next((word for word in words[n + 1 : n + 2] if word.gap in (" ", "' ", "’ ")), None)
 
 
-class _Met:
+class _KnownNames:
     """The people and places that a case has shown, to be taken wherever else they occur."""
 
     def __init__(self, entries: Iterable[str]) -> None:

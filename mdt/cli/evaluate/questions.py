@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from mdt.cli.eval_options import Ended, chosen, experiment, scored
+from mdt.cli.evaluate.options import Printout, chosen, experiment_command, scored
 
 if TYPE_CHECKING:
     from mdt.evaluation.datasets.questions import Question
@@ -44,9 +44,9 @@ METHODS = (
 
 
 @app.command()
-@experiment
+@experiment_command
 async def questions(
-    begun: "Experiment",
+    experiment: "Experiment",
     method: Annotated[
         list[str] | None, typer.Option(help=f"{METHODS}. May be repeated. [default: mdt,single]")
     ] = None,
@@ -55,21 +55,21 @@ async def questions(
     rounds: Rounds = None,
     pool: Specialties = Pool.site,
     errors: Errors = False,
-) -> Ended:
+) -> Printout:
     """Compare methods and models on multiple-choice questions."""
     from mdt.evaluation.methods.arms import METHODS, Arm
 
     methods = chosen(method or ["mdt", "single"], list(METHODS), "method")
-    test = _read(begun.file)
-    training = _training(begun, train, test, train_limit)
+    test = _read(experiment.file)
+    training = _training(experiment, train, test, train_limit)
     arms = [Arm(name, name, training, rounds) for name in methods]
-    return await _run(begun, arms, test, pool, errors, reference="single")
+    return await _run(experiment, arms, test, pool, errors, reference="single")
 
 
 @app.command()
-@experiment
+@experiment_command
 async def ablations(
-    begun: "Experiment",
+    experiment: "Experiment",
     method: Method = Protocol.mdt,
     only: Annotated[
         list[str] | None, typer.Option(help="An arm, such as no-lead. May be repeated.")
@@ -82,25 +82,25 @@ async def ablations(
     rounds: Rounds = None,
     pool: Specialties = Pool.site,
     errors: Errors = False,
-) -> Ended:
+) -> Printout:
     """Leave out each part of a protocol in turn. With --train, each lesson table too."""
     from mdt.app.choices import Choices
     from mdt.evaluation.methods.arms import PAPERS_POOL, Arm, ablations
 
-    test = _read(begun.file)
-    whole = Arm(method.value, method.value, _training(begun, train, test, train_limit), rounds)
-    seats = PAPERS_POOL if pool is Pool.paper else len(Choices(begun.site).pool)
+    test = _read(experiment.file)
+    whole = Arm(method.value, method.value, _training(experiment, train, test, train_limit), rounds)
+    seats = PAPERS_POOL if pool is Pool.paper else len(Choices(experiment.site).pool)
     _, *arms = ablations(whole, size or (), seats)
     names = chosen(only or ["all"], [arm.name for arm in arms], "arm")
     return await _run(
-        begun, [whole, *(arm for arm in arms if arm.name in names)], test, pool, errors
+        experiment, [whole, *(arm for arm in arms if arm.name in names)], test, pool, errors
     )
 
 
 @app.command()
-@experiment
+@experiment_command
 async def curve(
-    begun: "Experiment",
+    experiment: "Experiment",
     train: Annotated[Path, typer.Option(help=TRAINING)],
     at: Annotated[
         list[int] | None,
@@ -109,34 +109,34 @@ async def curve(
     method: Method = Protocol.mdt,
     rounds: Rounds = None,
     pool: Specialties = Pool.site,
-) -> Ended:
+) -> Printout:
     """Measure accuracy as the team learns from more and more cases."""
     from mdt.evaluation.methods.arms import Arm, curve
 
-    test = _read(begun.file)
-    whole = Arm("", method.value, _training(begun, train, test), rounds)
-    return await _run(begun, curve(whole, at or ()), test, pool)
+    test = _read(experiment.file)
+    whole = Arm("", method.value, _training(experiment, train, test), rounds)
+    return await _run(experiment, curve(whole, at or ()), test, pool)
 
 
 @app.command()
-@experiment
+@experiment_command
 async def transfer(
-    begun: "Experiment",
+    experiment: "Experiment",
     train: Annotated[list[Path], typer.Option(help=f"{TRAINING} An arm for each one given.")],
     train_limit: TrainLimit = 600,
     method: Method = Protocol.mdt,
     rounds: Rounds = None,
     pool: Specialties = Pool.site,
-) -> Ended:
+) -> Printout:
     """Carry lessons from other sets of questions to this one."""
     from mdt.evaluation.methods.arms import Arm
 
-    test, arms = _read(begun.file), [Arm("no lessons", method.value, rounds=rounds)]
+    test, arms = _read(experiment.file), [Arm("no lessons", method.value, rounds=rounds)]
     for file in dict.fromkeys(train):
         name = file.stem if [f.stem for f in train].count(file.stem) == 1 else file
-        training = _training(begun, file, test, train_limit)
+        training = _training(experiment, file, test, train_limit)
         arms.append(Arm(f"lessons from {name}", method.value, training, rounds))
-    return await _run(begun, arms, test, pool)
+    return await _run(experiment, arms, test, pool)
 
 
 def _read(file: Path) -> list["Question"]:
@@ -147,7 +147,7 @@ def _read(file: Path) -> list["Question"]:
 
 
 def _training(
-    begun: "Experiment", file: Path | None, test: list["Question"], most: int | None = None
+    experiment: "Experiment", file: Path | None, test: list["Question"], most: int | None = None
 ) -> list["Question"]:
     """The training questions that are nowhere in the test file, whatever --limit is."""
     from mdt.case.values import Problem
@@ -159,29 +159,33 @@ def _training(
     if not (usable := apart_from(every, test)):
         raise Problem(f"Every question of {file} is a test question, so none can be learned from.")
     if left_out := len(every) - len(usable):
-        begun.notes.append(f"Left out of {file.name} as test questions or repeats: {left_out:,}.")
+        experiment.notes.append(
+            f"Left out of {file.name} as test questions or repeats: {left_out:,}."
+        )
     if most:
-        begun.notes.append(f"Training questions from {file.name}: {min(most, len(usable)):,}.")
-    return begun.ordered(usable)[:most]
+        experiment.notes.append(f"Training questions from {file.name}: {min(most, len(usable)):,}.")
+    return experiment.ordered(usable)[:most]
 
 
 async def _run(
-    begun: "Experiment",
+    experiment: "Experiment",
     arms: list["Arm"],
     test: list["Question"],
     pool: Pool,
     errors: bool = False,
     reference: str | None = None,
-) -> Ended:
+) -> Printout:
     from mdt.evaluation.methods.arms import run_arms
 
-    asked = begun.sample(test)
+    asked = experiment.sample(test)
     if pool is Pool.paper:
         arms = [replace(arm, papers_pool=True) for arm in arms]
-        begun.notes.append("Triage chose among the eight specialties of MDTeamGPT.")
+        experiment.notes.append("Triage chose among the eight specialties of MDTeamGPT.")
     if len({question.answer for question in asked}) == 1 < len(asked) < len(test):
-        begun.notes.append("They all have the same right answer. --shuffle gives a fair sample.")
-    limits = {arm.method: arm.most_rounds for arm in arms if arm.most_rounds}
-    begun.notes += [f"The limit on rounds for {name} was {n}." for name, n in limits.items()]
-    results = await begun.on_each_model(lambda run: run_arms(run, arms, asked, errors))
-    return scored(begun, results, reference)
+        experiment.notes.append(
+            "They all have the same right answer. --shuffle gives a fair sample."
+        )
+    limits = {arm.method: arm.max_rounds for arm in arms if arm.max_rounds}
+    experiment.notes += [f"The limit on rounds for {name} was {n}." for name, n in limits.items()]
+    results = await experiment.on_each_model(lambda run: run_arms(run, arms, asked, errors))
+    return scored(experiment, results, reference)

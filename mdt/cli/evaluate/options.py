@@ -22,7 +22,7 @@ Out = Annotated[
 
 
 @dataclass(frozen=True)
-class Ended:
+class Printout:
     """What an experiment prints. `outage` means that the endpoint gave nothing to go by."""
 
     figures: dict[str, Any]
@@ -54,7 +54,7 @@ def _shared(
     """Only its signature is used."""
 
 
-def experiment(function: Callable[..., Awaitable[Ended]]) -> Callable[..., None]:
+def experiment_command(function: Callable[..., Awaitable[Printout]]) -> Callable[..., None]:
     """Makes a command of a function that takes an Experiment and then options of its own."""
     _, *own = inspect.signature(function).parameters.values()
 
@@ -63,7 +63,7 @@ def experiment(function: Callable[..., Awaitable[Ended]]) -> Callable[..., None]
         from mdt.settings import load_settings
 
         options = {parameter.name: given.pop(parameter.name) for parameter in own}
-        begun = Experiment(
+        experiment = Experiment(
             function.__name__,
             site=load_settings(),
             console=console(stderr=True),
@@ -71,7 +71,7 @@ def experiment(function: Callable[..., Awaitable[Ended]]) -> Callable[..., None]
             prices=read_prices(price or ()),
             **given,
         )
-        conclude(await function(begun, **options), as_json)
+        conclude(await function(experiment, **options), as_json)
 
     shared = inspect.signature(_shared).parameters.values()
     parameters = [p.replace(kind=p.KEYWORD_ONLY) for p in [*own, *shared]]
@@ -81,30 +81,32 @@ def experiment(function: Callable[..., Awaitable[Ended]]) -> Callable[..., None]
     return command(run)
 
 
-def scored(begun: "Experiment", results: list["Result"], reference: str | None = None) -> Ended:
+def scored(
+    experiment: "Experiment", results: list["Result"], reference: str | None = None
+) -> Printout:
     """Scores the accuracy of each arm against the reference arm, and writes the files."""
     from mdt.evaluation import report as reporting
     from mdt.evaluation.report import words
 
-    findings = begun.findings(results, reference)
-    return Ended(
+    findings = experiment.findings(results, reference)
+    return Printout(
         figures=reporting.as_json(findings),
-        files=reporting.write(begun.folder, findings, results),
+        files=reporting.write(experiment.folder, findings, results),
         lines=words.for_the_terminal(findings),
         warnings=reporting.warnings(findings),
-        outage=begun.gave_up or any(a.unfinished == a.failures == a.n for a in findings.arms),
+        outage=experiment.gave_up or any(a.unfinished == a.failures == a.n for a in findings.arms),
     )
 
 
-def conclude(ended: Ended, as_json: bool) -> None:
+def conclude(printout: Printout, as_json: bool) -> None:
     """Prints the findings, and exits with status 1 after an outage."""
-    files = {name: str(file) for name, file in ended.files.items()}
-    lines = [*ended.lines, f"Report: {files['report']}"]
+    files = {name: str(file) for name, file in printout.files.items()}
+    lines = [*printout.lines, f"Report: {files['report']}"]
     printable = ("".join(c if c.isprintable() else " " for c in line) for line in lines)
-    report(as_json, ended.figures | files, "\n".join(printable))
-    for warning in ended.warnings:
+    report(as_json, printout.figures | files, "\n".join(printable))
+    for warning in printout.warnings:
         typer.echo(f"mdt: {warning}", err=True)
-    if ended.outage:
+    if printout.outage:
         raise typer.Exit(1)
 
 

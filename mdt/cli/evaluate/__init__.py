@@ -4,25 +4,34 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from mdt.cli import eval_consults, eval_questions, eval_rules
-from mdt.cli.eval_options import Ended, File, Out, Seed, chosen, conclude, experiment, scored
+from mdt.cli.evaluate import consults, questions, rules
+from mdt.cli.evaluate.options import (
+    File,
+    Out,
+    Printout,
+    Seed,
+    chosen,
+    conclude,
+    experiment_command,
+    scored,
+)
 from mdt.cli.running import Json, command, console
 
 if TYPE_CHECKING:
     from mdt.evaluation.harness.experiment import Experiment
 
 app = typer.Typer(help="Measure the team, and the rules, on benchmarks.", no_args_is_help=True)
-app.add_typer(eval_consults.app)
-app.add_typer(eval_questions.app)
-app.add_typer(eval_rules.app)
+app.add_typer(consults.app)
+app.add_typer(questions.app)
+app.add_typer(rules.app)
 
 VARIANTS = "instant, questions-only, budgeted, no-budget, ensemble or all"
 
 
 @app.command()
-@experiment
+@experiment_command
 async def workup(
-    begun: "Experiment",
+    experiment: "Experiment",
     variant: Annotated[
         list[str] | None, typer.Option(help=f"{VARIANTS}. May be repeated. [default: all]")
     ] = None,
@@ -31,7 +40,7 @@ async def workup(
         typer.Option(min=0, help="For the budgeted variant. May be repeated. [default: 2000]"),
     ] = None,
     turns: Annotated[int, typer.Option(min=1, max=30, help="The most turns.")] = 10,
-) -> Ended:
+) -> Printout:
     """Weigh each workup's accuracy against its cost, with a gatekeeper and a judge."""
     from mdt.case.values import Problem
     from mdt.evaluation.datasets.hidden_file import Patient
@@ -42,23 +51,23 @@ async def workup(
     if budget and "budgeted" not in variants:
         raise Problem("Only one variant has a budget. Add --variant budgeted.")
     arms = workup_arms(variants, budget or [2000], turns)
-    patients = begun.sample(read_rows(begun.file, Patient))
-    results = await begun.on_each_model(
+    patients = experiment.sample(read_rows(experiment.file, Patient))
+    results = await experiment.on_each_model(
         lambda run: run_workups(run, arms, patients), ["gatekeeper", "judge"]
     )
-    return scored(begun, results, reference="no-budget")
+    return scored(experiment, results, reference="no-budget")
 
 
 @app.command()
-@experiment
-async def reviewer(begun: "Experiment") -> Ended:
+@experiment_command
+async def reviewer(experiment: "Experiment") -> Printout:
     """Count the planted errors that the safety reviewer catches, and the sound texts it rejects."""
     from mdt.evaluation.datasets.rows import read_rows
     from mdt.evaluation.methods.reviewer import Vignette, run_reviewer
 
-    vignettes = begun.sample(read_rows(begun.file, Vignette))
-    results = await begun.on_each_model(lambda run: run_reviewer(run, vignettes))
-    return scored(begun, results)
+    vignettes = experiment.sample(read_rows(experiment.file, Vignette))
+    results = await experiment.on_each_model(lambda run: run_reviewer(run, vignettes))
+    return scored(experiment, results)
 
 
 @app.command()
@@ -80,7 +89,7 @@ async def votes(
     from mdt.evaluation.methods.votes import Vote, replay
     from mdt.settings import load_settings
 
-    begun = Experiment("votes", file, load_settings(), console(stderr=True), out, seed=seed)
+    experiment = Experiment("votes", file, load_settings(), console(stderr=True), out, seed=seed)
     results = replay(read_rows(file, Vote), model or (), dataset, method, seed)
     best_alone = results[:2][-1].name
-    conclude(scored(begun, results, best_alone), as_json)
+    conclude(scored(experiment, results, best_alone), as_json)

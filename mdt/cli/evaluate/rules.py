@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from mdt.cli.eval_options import File
+from mdt.cli.evaluate.options import File
 from mdt.cli.running import Json, command, report
 
 if TYPE_CHECKING:
