@@ -1,4 +1,4 @@
-"""What the settings come to: the pool of seats, each role's model, and a new case's config."""
+"""What follows from the settings: the pool of seats, each role's model, and a new case's config."""
 
 import tomllib
 from dataclasses import dataclass
@@ -44,10 +44,9 @@ class Choices:
         return Roles(self.settings, [seat.id for seat in (*self.pool, *ROLES)])
 
     def case_config(self, place: Place, protocol: str, guidelines: bool = False) -> CaseConfig:
-        """`protocol` is a name, or for a workup a name and variant such as `workup/budgeted`."""
-        if (
-            protocol := protocol.strip().lower().removesuffix("/no-budget")
-        ) not in protocol_choices():
+        """Returns a new case's config. `protocol` may have a variant, as in `workup/budgeted`."""
+        protocol = protocol.strip().lower().removesuffix("/no-budget")
+        if protocol not in protocol_choices():
             raise Problem(
                 f"There is no such protocol. Choose from: {', '.join(protocol_choices())}."
             )
@@ -67,7 +66,7 @@ class Choices:
                 "room": max(
                     (context - REPLY_TOKENS) * CHARACTERS_A_TOKEN - REST_OF_A_PROMPT, MIN_BUDGET
                 ),
-                "tools": ["guidelines"] * guidelines + list(site.evidence),
+                "tools": ["guidelines", *site.evidence] if guidelines else list(site.evidence),
                 "budget": channel.budget if variant == "budgeted" else None,
                 "visit_price": site.visit_price,
                 "currency": site.currency,

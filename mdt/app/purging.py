@@ -21,7 +21,7 @@ class Purge:
     marker: Path
     """Holds the last erasure that this machine's index was purged of."""
     lock: asyncio.Lock = field(default_factory=asyncio.Lock)
-    """Held through a run of erasures, it makes one purge do for them all."""
+    """Hold it through a run of erasures, so that they are all purged together."""
 
     async def catch_up(self) -> bool:
         """Finishes any process's erasure. Returns False if the database's part must wait."""

@@ -31,10 +31,10 @@ class Queue:
         self._jobs = jobs
 
     async def hand_over(self, case_id: int) -> bool:
-        """False if there is no worker to take it."""
-        if has_workers := await self.has_workers():
+        """Queues the case for a worker. Returns False if there is none."""
+        if queued := await self.has_workers():
             await self._jobs.configure_task(TASK).defer_async(case_id=case_id)
-        return has_workers
+        return queued
 
     async def waiting(self) -> set[int]:
         """The cases that a worker will come to."""
@@ -44,7 +44,7 @@ class Queue:
         return {int(str(job.task_kwargs["case_id"])) for job in jobs}
 
     async def work(self, job: Callable[[int], Awaitable[None]], at_once: int) -> None:
-        """Until cancelled. Procrastinate's worker ends when the database goes, so it is rerun."""
+        """Runs jobs until cancelled, starting again whenever the database has been down."""
         self._jobs.task(name=TASK)(job)
         while True:
             try:

@@ -1,4 +1,4 @@
-"""Erasing old cases, by a clock that is not believed at once when it jumps."""
+"""Erasing old cases, with a guard against a clock that has jumped."""
 
 import logging
 import secrets

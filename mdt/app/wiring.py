@@ -10,7 +10,7 @@ from mdt.app.choices import Choices, site_rules
 from mdt.app.purging import Purge
 from mdt.app.runner import Runner, take_turn
 from mdt.bot.channel import Channel
-from mdt.bot.digests import Digests
+from mdt.bot.digests import Digests, Schedule
 from mdt.bot.handlers.context import BotContext
 from mdt.bot.handlers.coordinator import Coordinator
 from mdt.bot.outbox import Outbox
@@ -23,7 +23,6 @@ from mdt.case.state import Case
 from mdt.case.values import Place, Problem
 from mdt.evidence.prices import BUNDLED, PriceList
 from mdt.evidence.tools import Library, Search
-from mdt.kb.digest_schedule import Schedule
 from mdt.kb.embedding import Embedder, EndpointEmbedder, LocalEmbedder
 from mdt.kb.guidelines import Guidelines
 from mdt.kb.memory import CUTOFF, Memory

@@ -3,14 +3,15 @@
 import logging
 from collections.abc import Callable
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import UTC, datetime, time, timedelta
+from zoneinfo import ZoneInfo
 
 from mdt.bot.card import Card, split
 from mdt.bot.cards.digest import digest_card
 from mdt.bot.channel import Unavailable
 from mdt.bot.outbox import Outbox
-from mdt.case.values import Place
-from mdt.kb.digest_schedule import Schedule
+from mdt.case.values import Place, Value
+from mdt.settings.tables import Day
 from mdt.store.case_index import CaseIndex
 from mdt.store.lessons import Lessons
 from mdt.store.meetings import Meetings
@@ -20,6 +21,29 @@ logger = logging.getLogger(__name__)
 
 MAX_WAITING = 30
 MAX_READ = 5000
+DAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
+
+
+class Schedule(Value):
+    """When a channel's digest falls due."""
+
+    day: Day
+    at: time
+    zone: ZoneInfo
+
+    @property
+    def period(self) -> timedelta:
+        return timedelta(days=1 if self.day == "daily" else 7)
+
+    def last_due(self, now: datetime) -> datetime | None:
+        """The latest due time. A local date has one, even if the clocks repeat its hour."""
+        today = now.astimezone(self.zone).date()
+        for days_ago in range(8):
+            date = today - timedelta(days=days_ago)
+            due = datetime.combine(date, self.at, self.zone)
+            if self.day in ("daily", DAYS[date.weekday()]) and due.timestamp() <= now.timestamp():
+                return due
+        return None
 
 
 @dataclass(frozen=True)

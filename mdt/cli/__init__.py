@@ -18,7 +18,6 @@ from mdt.cli import (
     meetings,
     operations,
     teams,
-    worker,
 )
 
 app = typer.Typer(
@@ -28,7 +27,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for commands in (consult.app, bot.app, worker.app, operations.app, calc.app):
+for commands in (consult.app, bot.app, operations.app, calc.app):
     app.add_typer(commands)
 app.add_typer(cases.app, name="cases")
 app.add_typer(meetings.app, name="meetings")

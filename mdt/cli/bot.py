@@ -1,4 +1,4 @@
-"""Running the bot: `mdt serve`, `pause`, `unpause` and `audit`."""
+"""Running the bot: `mdt serve`, `worker`, `pause`, `unpause` and `audit`."""
 
 from typing import Annotated
 
@@ -35,6 +35,19 @@ async def serve(
     settings = load_settings().model_copy(update=given)
     log_as_json(settings)
     await until_stopped(serving(settings))
+
+
+@app.command()
+@command
+async def worker() -> None:
+    """Advance cases for `mdt serve` until stopped. It needs MDT_DATABASE_URL."""
+    from mdt.app.working import working
+    from mdt.operations.logs import log_as_json
+    from mdt.settings import load_settings
+
+    settings = load_settings()
+    log_as_json(settings)
+    await until_stopped(working(settings))
 
 
 @app.command()

@@ -17,11 +17,12 @@ async def calc(
     as_json: Json = False,
 ) -> None:
     """Run a clinical calculator, such as: egfr age=60 sex=female creatinine="88 umol/L"."""
-    from mdt.evidence.calculators import CALCULATORS, calculate, parse_inputs
+    from mdt.evidence.calculators import calculate, calculators, parse_inputs
 
     if not name:
         rows = [
-            {"name": c.name, "title": c.title, "inputs": c.signature} for c in CALCULATORS.values()
+            {"name": c.name, "title": c.title, "inputs": c.signature}
+            for c in calculators().values()
         ]
         listing(as_json, rows, ["name", "inputs"], "")
         return

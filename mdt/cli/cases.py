@@ -1,7 +1,8 @@
 """`mdt cases`."""
 
+import json
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal, get_args
 
 import typer
 
@@ -16,7 +17,11 @@ from mdt.cli.running import (
     report,
     site_app,
     site_database,
+    write_document,
 )
+
+if TYPE_CHECKING:
+    from mdt.case.state import Case
 
 app = typer.Typer(help="List, show, resume, mark, export and erase cases.", no_args_is_help=True)
 
@@ -165,29 +170,33 @@ async def export(
     full: Annotated[bool, typer.Option("--full", help="Add the whole discussion.")] = False,
     as_json: Json = False,
 ) -> None:
-    """The record of the meeting. With no options it is written to case-ID.docx."""
+    """Write a case's one-page record. With no options it is written to case-ID.docx."""
     from mdt.bot.terminal import operator
     from mdt.case.values import Problem
-    from mdt.cli.exporting import FORMATS
     from mdt.store.audit import Audit
     from mdt.store.log import Log
 
     kind = format or (output.suffix[1:].lower() if output else "json" if as_json else "docx")
-    if kind not in FORMATS:
+    if kind not in get_args(Format):
         raise Problem("Name a .docx, .md or .json file, or give --format.")
     async with site_database() as database:
-        data = FORMATS[kind](await Log(database).load(case_id), full)
+        data = _exported(await Log(database).load(case_id), kind, full)
         await Audit(database).note(operator().person.id, "exported", case_id)
-    if not output and kind != "docx":
+    if output or kind == "docx":
+        write_document(data, output, f"case-{case_id}.docx", case_id, as_json)
+    else:
         typer.echo(data, nl=False)
-        return
-    file = output or Path(f"case-{case_id}.docx")
-    try:
-        with file.open("wb" if output else "xb") as target:
-            target.write(data)
-    except OSError as error:
-        raise Problem(f"{file} was not written: {error.strerror}. Name one with -o.") from None
-    report(as_json, {"id": case_id, "file": str(file)}, f"Wrote {file}. It is not de-identified.")
+
+
+def _exported(case: "Case", kind: str, full: bool) -> bytes:
+    from mdt.bot.record import as_markdown, as_word
+    from mdt.bot.result import case_result
+
+    if kind == "json":
+        events = [event.model_dump(mode="json") for event in case.log]
+        whole = case_result(case).model_dump(mode="json") | {"events": events}
+        return f"{json.dumps(whole, indent=2)}\n".encode()
+    return as_word(case, full) if kind == "docx" else as_markdown(case, full).encode()
 
 
 @app.command()

@@ -27,7 +27,7 @@ LONGEST_LINE = 10 * LONGEST_MESSAGE
 
 
 async def follow(app: App, case: Case, as_json: bool, interactive: bool | None) -> None:
-    """Exits with status 1 if the case has failed."""
+    """Shows the case as it goes on. Exits with status 1 if it has failed."""
     if interactive is None:
         interactive = sys.stdin.isatty() and sys.stdout.isatty() and not as_json
     out = console(quiet=as_json)
@@ -86,7 +86,7 @@ class _Watcher:
 
 
 async def _converse(watcher: _Watcher, conversation: Conversation) -> None:
-    """A person can interject at any time. A script's lines each wait for the case to rest."""
+    """Takes a person's lines at any time, and each of a script's once the case is idle."""
 
     async def prompt() -> None:
         case = await watcher.rest()

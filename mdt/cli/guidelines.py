@@ -17,7 +17,7 @@ async def add(folder: Path, as_json: Json = False) -> None:
         added = await mdt.guidelines.add(folder)
     rows = [{"file": name, "passages": n, "not_read": None} for name, n in added.indexed.items()]
     rows += [{"file": name, "passages": 0, "not_read": why} for name, why in added.unread.items()]
-    columns = ["file", "passages"] + ["not_read"] * bool(added.unread)
+    columns = ["file", "passages", "not_read"] if added.unread else ["file", "passages"]
     listing(as_json, rows, columns, f"{folder} holds no documents.")
     raise typer.Exit(not added.indexed)
 

@@ -7,7 +7,17 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from mdt.cli.running import Json, Limit, command, console, listing, print_json, report, site_app
+from mdt.cli.running import (
+    Json,
+    Limit,
+    command,
+    console,
+    listing,
+    print_json,
+    report,
+    site_app,
+    write_document,
+)
 
 if TYPE_CHECKING:
     from mdt.app.wiring import App
@@ -315,7 +325,7 @@ async def done(
 async def _changing(
     meeting_id: int, as_json: bool, **values: str
 ) -> AsyncIterator[tuple["App", "Press"]]:
-    """Gives a press on the meeting. Afterwards it does what follows, and shows the list."""
+    """Yields a submitted form for the meeting, then does what has fallen due and shows the list."""
     from mdt.bot.handlers.context import Press
     from mdt.bot.terminal import operator
 
@@ -327,7 +337,7 @@ async def _changing(
 
 
 async def _follow_up(mdt: "App") -> None:
-    """Does for the terminal's meetings what `mdt serve` does for a chat's, but ends none."""
+    """Runs the cut-offs and repeats that are due in the terminal's meetings. It ends none."""
     from mdt.bot.terminal import TERMINAL
     from mdt.case.values import now
 
@@ -402,17 +412,11 @@ async def _write(
     from mdt.bot.terminal import operator
     from mdt.case.values import Problem
 
-    id, data = agenda.meeting.id, await mdt.meetings.paper(agenda, paper)
-    file = output or Path(f"meeting-{id}-{paper}.docx")
-    if file.suffix.lower() != ".docx":
+    if output and output.suffix.lower() != ".docx":
         raise Problem("Name a .docx file.")
+    id, data = agenda.meeting.id, await mdt.meetings.paper(agenda, paper)
     await mdt.audit.note(operator().person.id, f"meeting {id}: exported its {paper}")
-    try:
-        with file.open("wb" if output else "xb") as target:
-            target.write(data)
-    except OSError as error:
-        raise Problem(f"{file} was not written: {error.strerror}. Name one with -o.") from None
-    report(as_json, {"id": id, "file": str(file)}, f"Wrote {file}. It is not de-identified.")
+    write_document(data, output, f"meeting-{id}-{paper}.docx", id, as_json)
 
 
 def _meeting(meeting: "Meeting") -> dict[str, Any]:

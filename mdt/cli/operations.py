@@ -1,4 +1,4 @@
-"""Looking after a site: `mdt doctor`, `backup`, `restore` and `accept-store`."""
+"""Looking after a site: `mdt doctor`, `backup`, `restore`, and moving its store."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -68,12 +68,13 @@ async def restore(
     done = await restoring.restore(file, folder, replace, operator().person.id)
     lines = [
         f"Restored the backup of {done.label.made:%Y-%m-%d %H:%M} UTC. {_counts(done.label)}",
-        f"The next case is number {done.next_case}, so that no later thread's is used again.",
+        f"The next case is number {done.next_case}, so that no lost case's number is reused.",
     ]
     if done.erased_again:
-        lines.append(f"Erased since, and so again: case {', '.join(map(str, done.erased_again))}.")
+        erased = ", ".join(map(str, done.erased_again))
+        lines.append(f"Cases erased since the backup, and now erased again: {erased}.")
     if done.set_aside:
-        lines.append(f"The old data is in {done.set_aside}. Delete it once you are content.")
+        lines.append(f"The old data is in {done.set_aside}. Delete it once you have checked.")
     result = done.label.model_dump(mode="json") | {
         "erased_again": done.erased_again,
         "next_case": done.next_case,
@@ -99,6 +100,30 @@ async def accept_store(as_json: Json = False) -> None:
             "If it is an older copy, erase again any case that was erased since."
         )
     report(as_json, {"accepted": bool(next_case), "next_case": next_case}, words)
+
+
+@app.command()
+@command
+async def move_to_postgres(as_json: Json = False) -> None:
+    """Copy the site in MDT_DATA_DIR to the empty database at MDT_DATABASE_URL."""
+    from mdt.case.values import Problem
+    from mdt.settings import load_settings
+    from mdt.store.database import open_database
+    from mdt.store.moving import copy_site
+
+    settings = load_settings()
+    folder, url = settings.data_dir, settings.database_url
+    if not url:
+        raise Problem("Set MDT_DATABASE_URL to the Postgres database to move to.")
+    if not (file := folder / "mdt.db").exists():
+        raise Problem(f"There is no site in {folder}. Set MDT_DATA_DIR.")
+    async with open_database(folder) as source, open_database(folder, url) as target:
+        rows = await copy_site(source, target)
+    words = (
+        f"Copied {rows['cases']} cases and {rows['lessons']} lessons. Keep MDT_DATABASE_URL set "
+        f"from now on. Once you have checked, delete {file}: erasing a case no longer reaches it."
+    )
+    report(as_json, rows, words)
 
 
 def _counts(label: "Label") -> str:

@@ -1,9 +1,10 @@
 """What every command shares: running to the end, and printing results and problems."""
 
 import json
-from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Coroutine, Iterable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from functools import wraps
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, ParamSpec
 
 import typer
@@ -20,7 +21,7 @@ Limit = Annotated[int, typer.Option(min=1, max=10**9, help="Show at most this ma
 BAD_INPUT = 2
 
 
-def command(function: Callable[P, Awaitable[None]]) -> Callable[P, None]:
+def command(function: Callable[P, Coroutine[Any, Any, None]]) -> Callable[P, None]:
     """Runs a coroutine as a command. A Problem is printed as it is, with no traceback."""
 
     @wraps(function)
@@ -29,11 +30,8 @@ def command(function: Callable[P, Awaitable[None]]) -> Callable[P, None]:
 
         from mdt.case.values import Problem
 
-        async def main() -> None:
-            await function(*args, **kwargs)
-
         try:
-            asyncio.run(main())
+            asyncio.run(function(*args, **kwargs))
         except Problem as problem:
             typer.echo(f"mdt: {problem}", err=True)
             raise typer.Exit(BAD_INPUT) from None
@@ -42,7 +40,7 @@ def command(function: Callable[P, Awaitable[None]]) -> Callable[P, None]:
 
 
 async def until_stopped(service: AbstractAsyncContextManager[object]) -> None:
-    """SIGTERM closes it in order, even while it starts. A second one ends the process at once."""
+    """Runs a service until SIGTERM, even one that is starting. A second ends the process."""
     import asyncio
     import gc
     import signal
@@ -76,7 +74,7 @@ def site_app() -> AbstractAsyncContextManager["App"]:
 
 
 def site_database() -> AbstractAsyncContextManager["Database"]:
-    """For commands that only read, and should not pay for importing the team."""
+    """Opens the store alone, for commands that need not wait for the whole app to be imported."""
     from mdt.settings import load_settings
     from mdt.store.database import open_database
 
@@ -95,13 +93,26 @@ def print_json(result: object) -> None:
 
 
 def report(as_json: bool, result: object, words: str) -> None:
-    print_json(result) if as_json else typer.echo(words)
+    typer.echo(json.dumps(result, indent=2) if as_json else words)
+
+
+def write_document(data: bytes, output: Path | None, default: str, id: int, as_json: bool) -> None:
+    """Writes a case's or a meeting's file. Only one that the person named is overwritten."""
+    from mdt.case.values import Problem
+
+    file = output or Path(default)
+    try:
+        with file.open("wb" if output else "xb") as target:
+            target.write(data)
+    except OSError as error:
+        raise Problem(f"{file} was not written: {error.strerror}. Name one with -o.") from None
+    report(as_json, {"id": id, "file": str(file)}, f"Wrote {file}. It is not de-identified.")
 
 
 def listing(
     as_json: bool, rows: Sequence[Mapping[str, Any]], columns: Iterable[str], none: str
 ) -> None:
-    """JSON has every field; the table has the columns named, the last of which may be long."""
+    """Prints every field as JSON, or the named columns as a table. The last may be long."""
     if as_json or not rows:
         report(as_json, rows, none)
         return

@@ -1,1 +1,1 @@
-"""What the panel reads besides the case: records, calculators and sources."""
+"""What the panel uses besides the case: calculators, prices and outside sources."""

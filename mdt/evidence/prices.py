@@ -18,7 +18,7 @@ class PriceList:
     path: Path = BUNDLED
 
     def quote(self, test: str) -> Priced:
-        """By name or alias, in any word order. Anything else is the median of its likes."""
+        """Prices a test by name or alias, in any word order, or as the median of similar ones."""
         outside, _, inside = test.partition("(")
         for words in (_words(test), *([_words(outside)] if self._explains(inside) else [])):
             if listed := self.entries.get(words):

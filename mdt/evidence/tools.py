@@ -8,7 +8,7 @@ from typing import Protocol
 from mdt.case.outputs import Request
 from mdt.case.values import Deidentified, Problem, Source
 from mdt.chart.model import Chart
-from mdt.evidence.calculators import CALCULATORS, calculate_for
+from mdt.evidence.calculators import calculate_for, calculators
 from mdt.safety.identifiers import deidentify
 
 LABELS = "drug_label"
@@ -27,8 +27,8 @@ class Search(Protocol):
 def offer(texts: Sequence[Deidentified], turned_on: Sequence[str]) -> dict[str, str]:
     """The tools for a case, each with what it takes. With no figure, nothing can be calculated."""
     has_figures = any(re.search(r"\d", text) for text in texts)
-    calculators = {name: c.signature for name, c in CALCULATORS.items() if has_figures}
-    return calculators | {name: SEARCHES[name] for name in turned_on}
+    offered = {name: c.signature for name, c in calculators().items() if has_figures}
+    return offered | {name: SEARCHES[name] for name in turned_on}
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ class Library:
     async def consult(
         self, request: Request, chart: Chart, placeholders: Mapping[str, str]
     ) -> Sequence[Source]:
-        if request.tool in CALCULATORS:
+        if request.tool in calculators():
             return [calculate_for(chart, request.tool, request.query)]
         if request.tool not in self.searches:
             raise Problem("This source is turned off.")

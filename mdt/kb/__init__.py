@@ -1,1 +1,1 @@
-"""Lessons: their index, their recall and the digest."""
+"""Lessons and guidelines: their indexes, and searching them."""

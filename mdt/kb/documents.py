@@ -1,4 +1,4 @@
-"""The text of each guideline, a file apiece, from which their index can be rebuilt."""
+"""The text of each guideline, a file each, from which their index can be rebuilt."""
 
 import asyncio
 from collections.abc import Hashable, Sequence

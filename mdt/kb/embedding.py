@@ -50,14 +50,14 @@ _worker = ThreadPoolExecutor(1, "embedder")
 class Embedder(Protocol):
     @property
     def name(self) -> str:
-        """Vectors made under two names cannot be compared."""
+        """Names the model and method. Vectors made under two names cannot be compared."""
 
     async def embed(self, texts: Sequence[str]) -> Vectors:
         """A row of unit length for each of one or more texts. Raises Problem if it cannot."""
 
 
 class LocalEmbedder:
-    """Embeds with MiniLM, less the likeness that any two cases have just for being cases."""
+    """Embeds with MiniLM, and removes the direction that all cases share."""
 
     def __init__(self) -> None:
         method = crc32(COMMONPLACE.read_bytes())

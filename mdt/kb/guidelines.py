@@ -39,7 +39,7 @@ class Guidelines:
         return bool(self._documents.stamps())
 
     async def add(self, documents: Path) -> Added:
-        """A folder, or one file. A file is named by its path below the folder given."""
+        """Indexes a folder, or one file. A file is named by its path below the folder given."""
         added = await asyncio.to_thread(self._store, documents)
         await self._index.sync()
         return added
@@ -85,7 +85,7 @@ class Guidelines:
         return added
 
     def _refuse_namesake(self, new: Document) -> None:
-        """Two departments can each have a protocol.pdf, and one must not displace the other."""
+        """Raises Problem if another file has this name, as two departments' protocol.pdf can."""
         old = self._documents.get(new.name)
         other = old and old.origin != new.origin and old.passages != new.passages
         if old and other and Path(old.origin).exists():
@@ -93,7 +93,7 @@ class Guidelines:
 
 
 def _files(documents: Path) -> dict[str, Path]:
-    """By name, without hidden files and the lock files that Office leaves."""
+    """The files by name, without hidden files and the lock files that Office leaves."""
     if documents.is_file():
         return {_name(Path(documents.name)): documents}
     files: dict[str, Path] = {}

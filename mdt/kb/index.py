@@ -53,12 +53,12 @@ class IndexedStore(Protocol):
     """The store that an index follows."""
 
     async def version(self) -> Hashable | None:
-        """Cheap to get, and different whenever the keys are. None when there are no keys."""
+        """A cheap value that changes whenever the keys do, or None when there are no keys."""
 
     async def keys(self) -> set[str]: ...
 
     async def entries(self, keys: Sequence[str]) -> list[Entry]:
-        """Those that are still there."""
+        """The entries for those of the keys that are still stored."""
 
 
 Search = Callable[["Table"], Awaitable[list[Hit]]]

@@ -30,7 +30,7 @@ MAX_ERRORS = 10
 
 
 def log_as_json(settings: Settings) -> None:
-    """For a process that runs until it is stopped. It takes over every logger, for good."""
+    """Sends every logger's lines to standard error as JSON, for the rest of the process."""
     os.environ.update(QUIET_LIBRARIES)
     handler = logging.StreamHandler()
     handler.setFormatter(JsonLines(concealer(settings)))

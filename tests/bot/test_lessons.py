@@ -9,8 +9,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from mdt.bot.digests import Schedule
 from mdt.case.values import now
-from mdt.kb.digest_schedule import Schedule
 from tests.standins.chat import CLINIC, DR_LIND, DR_OKAFOR, GUEST, WARD
 from tests.standins.model import error
 from tests.ward import answering, until

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from mdt.case.values import Problem
 from mdt.chart.model import Chart, Source
-from mdt.evidence.calculators import CALCULATORS, calculate, calculate_for, parse_inputs
+from mdt.evidence.calculators import calculate, calculate_for, calculators, parse_inputs
 from mdt.evidence.tools import offer
 
 quick = settings(derandomize=True, max_examples=150, deadline=None, database=None)
@@ -20,7 +20,7 @@ CHEST = "age=50 urea=5 mmol/L resp_rate=18 sbp=120 dbp=80"
 
 def run(name, *texts):
     """Later texts override earlier ones, and criteria that no text mentions are absent."""
-    inputs = {field.name: "no" for field in CALCULATORS[name].inputs if field.is_yes_or_no}
+    inputs = {field.name: "no" for field in calculators()[name].inputs if field.is_yes_or_no}
     for text in texts:
         inputs |= parse_inputs(text)
     return calculate(name, inputs)
@@ -96,7 +96,7 @@ def test_published_meld_scores_up_to_the_allocation_cap(
 
 # The table in Thrombosis Journal, doi:10.1186/s12959-015-0056-y (Table 4).
 def test_has_bled_gives_a_point_for_each_criterion_and_is_high_from_three():
-    criteria = [f"{f.name}=yes" for f in CALCULATORS["has_bled"].inputs if f.is_yes_or_no]
+    criteria = [f"{f.name}=yes" for f in calculators()["has_bled"].inputs if f.is_yes_or_no]
     assert [run("has_bled", "age=65", one).value for one in criteria] == [1] * 8
     assert run("has_bled", "age=66", *criteria[:1]).meaning.startswith("Low or moderate")
     assert run("has_bled", "age=66", *criteria[:2]).meaning.startswith("High")
@@ -158,7 +158,7 @@ def test_sums_worked_from_the_definitions(name, inputs, value, meaning):
     ],
 )
 def test_every_criterion_counts(name, measurements, highest):
-    criteria = " ".join(f"{f.name}=yes" for f in CALCULATORS[name].inputs if f.is_yes_or_no)
+    criteria = " ".join(f"{f.name}=yes" for f in calculators()[name].inputs if f.is_yes_or_no)
     assert run(name, criteria, measurements).value == highest
 
 
@@ -300,7 +300,7 @@ def test_what_is_unclear_is_refused(name, text, reason):
 
 @pytest.mark.parametrize("text", ["Kreatinin 180 µmol/l, Vorhofflimmern", "体重 14 kg", "72M, AF"])
 def test_calculators_are_offered_in_any_language(text):
-    assert offer([text], []).keys() == CALCULATORS.keys()
+    assert offer([text], []).keys() == calculators().keys()
 
 
 def test_a_case_with_no_figure_is_offered_only_the_searches():
@@ -456,8 +456,8 @@ def written(field, value):
 @st.composite
 def valid_requests(draw):
     # These two also refuse some combinations of inputs that are each in range.
-    names = sorted(CALCULATORS.keys() - {"opioid", "carboplatin_by_creatinine"})
-    calculator = CALCULATORS[draw(st.sampled_from(names))]
+    names = sorted(calculators().keys() - {"opioid", "carboplatin_by_creatinine"})
+    calculator = calculators()[draw(st.sampled_from(names))]
     inputs = {
         field.name: written(field, draw(st.floats(*field.range)))
         if field.units
@@ -488,6 +488,6 @@ def test_no_input_can_be_left_out(request, data):
 
 def test_the_manual_lists_every_calculator_as_it_is():
     page = (Path(__file__).parents[2] / "docs/calculators.md").read_text(encoding="utf-8")
-    for name, calculator in CALCULATORS.items():
+    for name, calculator in calculators().items():
         signature = calculator.signature.replace("|", "\\|")
         assert f"| `{name}` | {calculator.title} | `{signature}` | {calculator.source} |" in page

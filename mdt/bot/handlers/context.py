@@ -1,4 +1,4 @@
-"""What every command has to hand, and the one way that it changes a case."""
+"""What every handler is given, and the one way that it changes a case."""
 
 import time
 from collections import defaultdict, deque

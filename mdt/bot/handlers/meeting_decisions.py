@@ -1,4 +1,4 @@
-"""A meeting's word on a case: the case's own signature, or a deferral."""
+"""A meeting's decision on a case: the case's own signature, or a deferral."""
 
 from dataclasses import replace
 
@@ -88,8 +88,8 @@ async def _defer(bot: BotContext, press: Press, meeting_id: int) -> None:
     if not (reason := press.typed("note")):
         raise Mistake("note", "Say why it is deferred, and what it waits for.")
     case = await bot.case(press)
-    for step in await actions.read_wanted(bot, press, case, case.reply) if case.reply else ():
-        field = actions.field_name("owner", step)
+    if case.reply and (wanted := await actions.read_wanted(bot, press, case, case.reply)):
+        field = actions.field_name("owner", next(iter(wanted)))
         raise Mistake(field, "Deferring signs no plan, so it gives no actions. Clear this.")
 
     def defer(case: Case) -> list[e.Event]:

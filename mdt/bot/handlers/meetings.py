@@ -272,7 +272,8 @@ async def attend(bot: BotContext, press: Press) -> Response:
     choices = {str(number): name for number, name in enumerate(meeting.plan.quorum, 1)}
     if press.values is None:
         earlier = await bot.meetings.store.latest(meeting.place, MAX_UPCOMING)
-        last = ["", *(x.present[me.id].specialty or "" for x in earlier if me.id in x.present)][-1]
+        mine = (x.present[me.id].specialty for x in reversed(earlier) if me.id in x.present)
+        last = next(mine, "") or ""
         known = next((key for key, name in choices.items() if name == last), "")
         choices[OTHER] = "Another specialty"
         if me.id in meeting.present:

@@ -153,14 +153,13 @@ def _known(case: Case, message: Message) -> e.MessagePosted | None:
 
 
 def _is_old(case: Case, message: Message) -> bool:
-    if message.id in case.deleted or not (known := _known(case, message)):
-        return message.id in case.deleted
-    content = message.text, message.mention, message.uploads
-    return (
-        known.text.raw,
-        known.mention,
-        known.uploads,
-    ) == content or message.version < known.version
+    if message.id in case.deleted:
+        return True
+    if not (known := _known(case, message)):
+        return False
+    stored = known.text.raw, known.mention, known.uploads
+    is_same = stored == (message.text, message.mention, message.uploads)
+    return is_same or message.version < known.version
 
 
 def _new_intent(case: Case, message: Message) -> Intent | None:

@@ -119,7 +119,7 @@ async def dismiss(bot: BotContext, press: Press) -> Response:
 
 async def more(bot: BotContext, press: Press) -> Response:
     case = await bot.case(press)
-    for event in case.log[press.number(1) :][:1]:
-        if isinstance(event, e.ModelCalled) and isinstance(event.result, Opinion):
-            return detail_card(case, press.number(1))
+    event = next(iter(case.log[press.number(1) :]), None)
+    if isinstance(event, e.ModelCalled) and isinstance(event.result, Opinion):
+        return detail_card(case, press.number(1))
     raise Problem("There is no such opinion.")

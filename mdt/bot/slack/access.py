@@ -63,7 +63,7 @@ class Access:
         return [channel["id"] async for channel in found]
 
     async def _caller(self, user_id: str, channel: str, present: bool) -> Caller:
-        """Slack is asked everything at once, since a form must open within 3 s of its button."""
+        """Asks Slack everything at once, since a form must open within 3 s of its button."""
         if channel.startswith("D"):  # We have no scope to ask about a direct message.
             raise Problem(NOT_INVITED)
         place = Place(platform=PLATFORM, channel=channel)

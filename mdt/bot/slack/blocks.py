@@ -50,7 +50,7 @@ def _section(section: Section) -> Json:
     if runs and section.link:
         runs[0] |= {"type": "link", "url": section.link}
     if section.text or not runs:
-        runs.append(_run("\n" * len(runs) + (section.text or " ")))
+        runs.append(_run(f"\n{section.text}" if runs else section.text or " "))
     return _rich(runs)
 
 

@@ -18,7 +18,7 @@ from mdt.bot.handlers.context import BotContext
 from mdt.bot.slack import PLATFORM, Json
 from mdt.bot.slack.access import Access
 from mdt.bot.slack.channel import SlackChannel
-from mdt.bot.slack.client import QUIET, Client, well_formed
+from mdt.bot.slack.client import QUIET, Client, credentials, well_formed
 from mdt.bot.slack.events import Events
 from mdt.bot.slack.interactions import Interactions
 from mdt.bot.slack.socket import Socket
@@ -33,14 +33,7 @@ TIMEOUT = aiohttp.ClientTimeout(total=30)
 
 @asynccontextmanager
 async def connect(settings: Settings, bot: BotContext) -> AsyncIterator[Platform]:
-    bot_token, app_token, secret = (
-        value.get_secret_value().strip() if value else ""
-        for value in (
-            settings.slack_bot_token,
-            settings.slack_app_token,
-            settings.slack_signing_secret,
-        )
-    )
+    bot_token, app_token, secret = credentials(settings)
     if not (app_token or secret):
         raise Problem("Set SLACK_APP_TOKEN for Socket Mode, or SLACK_SIGNING_SECRET for HTTP.")
     async with aiohttp.ClientSession(timeout=TIMEOUT) as session:
@@ -94,7 +87,7 @@ def _bolt(client: Client, secret: str, interactions: Interactions, events: Event
     identity = events.access.identity
 
     async def authorize() -> AuthorizeResult:
-        """Bolt's own asks Slack again, and acknowledges and drops the event if that fails."""
+        """Gives the known identity. Bolt would ask Slack, and drop the event if that failed."""
         return AuthorizeResult(
             enterprise_id=None, team_id=identity["team_id"], bot_token=client.token
         )

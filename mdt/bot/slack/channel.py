@@ -111,7 +111,7 @@ class SlackChannel:
         raise ThreadGone
 
     async def _is_deleted(self, place: Place, thread: str) -> bool:
-        """Whether Slack itself says so. A wrong yes would silence the case and its alerts."""
+        """Whether Slack says that the thread is gone. A wrong yes would silence its alerts."""
         try:
             await self.client.conversations_replies(channel=place.channel, ts=thread, limit=1)
         except (Undeliverable, Unavailable) as error:

@@ -11,6 +11,7 @@ from slack_sdk.web.async_client import AsyncWebClient
 from slack_sdk.web.async_slack_response import AsyncSlackResponse
 
 from mdt.bot.channel import Refused, Unavailable, Undeliverable
+from mdt.settings import Settings
 
 QUIET = logging.Logger("slack", logging.CRITICAL + 1)
 """For the SDK and Bolt, whose messages quote requests."""
@@ -49,6 +50,12 @@ class Client(AsyncWebClient):
             raise Unavailable(f"Slack's {api_method} failed: {type(error).__name__}") from None
         response.data = well_formed(response.data)
         return response
+
+
+def credentials(settings: Settings) -> list[str]:
+    """Returns the bot token, the app token and the signing secret, each empty if it is not set."""
+    secrets = settings.slack_bot_token, settings.slack_app_token, settings.slack_signing_secret
+    return [secret.get_secret_value().strip() if secret else "" for secret in secrets]
 
 
 def well_formed(value: Any) -> Any:

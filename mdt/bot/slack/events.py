@@ -66,7 +66,7 @@ class Events:
             raise
 
     async def mention(self, event: Json) -> None:
-        """In a thread it also arrives as a message, and whichever comes first counts."""
+        """Handles a mention. In a thread it also arrives as a message, and the first counts."""
         channel, user = event["channel"], event.get("user")
         if not await self._reply(channel, event) and user:
             typed = read_message(event, self.access.identity["user_id"]).text

@@ -154,7 +154,7 @@ def _bullet(listing: Json, index: int) -> str:
 
 
 def _cell(cell: Json) -> str:
-    """A cell's lines are kept apart, and on one row."""
+    """Returns a table's cell on one line, with semicolons between its own lines."""
     raw = cell.get("text") or cell.get("value", "")
     text = "\n".join(_lines(cell)) or _escaped(str(raw))
     return "; ".join(line.strip() for line in text.splitlines() if line.strip())

@@ -40,14 +40,17 @@ class Interactions:
             return
         try:
             response = await routes.command(self.bot, await self.access.caller(user, channel), text)
-            parts = split(response, ROOM) if isinstance(response, Card) else []
             if isinstance(response, Form):
                 await self.client.views_open(
                     trigger_id=body["trigger_id"], view=modal(response, channel)
                 )
-            for part in parts if len(parts) > 1 else ():
+            parts = split(response, ROOM) if isinstance(response, Card) else []
+            if len(parts) == 1:
+                await ack(message(parts[0]))
+                return
+            for part in parts:
                 await self.client.chat_postEphemeral(channel=channel, user=user, **message(part))
-            await ack(message(parts[0]) if len(parts) == 1 else "")
+            await ack()
         except FAILURES as error:
             said = await with_any_alert(self.bot.rules, text, _words(error))
             await ack(message(note(said, ("You typed", f"{body['command']} {text}"))))
@@ -95,7 +98,7 @@ class Interactions:
         return await routes.act(self.bot, action["action_id"].partition("#")[0], press)
 
     async def form(self, ack: AsyncAck, body: Json) -> None:
-        """Whatever goes wrong is shown in the form, which keeps what was typed."""
+        """Handles a submitted form. An error is shown in it, and it keeps what was typed."""
         view = body["view"]
         origin = json.loads(view["private_metadata"])
         values, uploads = submitted(view)

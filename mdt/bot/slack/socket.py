@@ -32,12 +32,14 @@ class Socket(SocketModeClient):
             await send_async_response(client, request, response, time.time())
 
         async def notice_gaps(_client: object, frame: Json, _raw: str | None) -> None:
-            """Slack greets each new socket, and does not promise to replay what came before it."""
+            """Calls `on_gap` for each socket but the first: Slack may not replay lost events."""
             nonlocal greeted
-            if frame.get("type") == "hello":
-                for listener in on_gap if greeted else ():
+            if frame.get("type") != "hello":
+                return
+            if greeted:
+                for listener in on_gap:
                     listener()
-                greeted = True
+            greeted = True
 
         self.socket_mode_request_listeners.append(dispatch)
         self.message_listeners.append(notice_gaps)

@@ -91,5 +91,5 @@ async def votes(
 
     experiment = Experiment("votes", file, load_settings(), console(stderr=True), out, seed=seed)
     results = replay(read_rows(file, Vote), model or (), dataset, method, seed)
-    best_alone = results[:2][-1].name
+    best_alone = results[1].name if len(results) > 1 else None
     conclude(scored(experiment, results, best_alone), as_json)

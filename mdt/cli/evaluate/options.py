@@ -51,7 +51,7 @@ def _shared(
     out: Out = None,
     as_json: Json = False,
 ) -> None:
-    """Only its signature is used."""
+    """Declares the options that `experiment_command` adds to a command. It is never called."""
 
 
 def experiment_command(function: Callable[..., Awaitable[Printout]]) -> Callable[..., None]:

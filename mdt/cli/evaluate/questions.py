@@ -181,7 +181,7 @@ async def _run(
     if pool is Pool.paper:
         arms = [replace(arm, papers_pool=True) for arm in arms]
         experiment.notes.append("Triage chose among the eight specialties of MDTeamGPT.")
-    if len({question.answer for question in asked}) == 1 < len(asked) < len(test):
+    if 1 < len(asked) < len(test) and len({question.answer for question in asked}) == 1:
         experiment.notes.append(
             "They all have the same right answer. --shuffle gives a fair sample."
         )

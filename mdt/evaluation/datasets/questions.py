@@ -51,7 +51,7 @@ class Question(Item):
 
     @property
     def wording(self) -> str:
-        """The same for two copies of a question, whatever their options, spacing and case."""
+        """The text without its options, spacing and case, by which copies are recognised."""
         text = unicodedata.normalize("NFKC", f"{self.context} {self.question}").casefold()
         return "".join(filter(str.isalnum, text))
 
@@ -86,7 +86,10 @@ def _options(cells: Cells) -> dict[str, Any]:
 
 
 def _label(answer: str, options: dict[str, Any]) -> str:
-    """By its label, its text or both. A bare label is a label, even if it is an option's text."""
+    """Returns the label of the option that an answer names by label, text or both.
+
+    A bare label is a label, even if it is also an option's text.
+    """
     texts = {label: str(text).strip().casefold() for label, text in options.items()}
     by_text = [label for label, text in texts.items() if text == answer.casefold()]
     if (found := LETTER.fullmatch(answer)) and (label := found[1].upper()) in options:

@@ -1,14 +1,13 @@
 """The bot's own engine, on a store of the run's own."""
 
-from collections.abc import AsyncIterator, Collection, Mapping, Sequence
-from contextlib import asynccontextmanager
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from importlib.metadata import version
 from pathlib import Path
 
 from mdt import prompts
-from mdt.app.wiring import App, open_app
+from mdt.app.wiring import App
 from mdt.bot.handlers.context import Caller
 from mdt.bot.handlers.opening import opening_events
 from mdt.bot.handlers.referral import Referral
@@ -21,7 +20,6 @@ from mdt.evaluation.harness.journal import EXAMINERS, digest
 from mdt.kb.memory import TABLES, Memory
 from mdt.llm.call import Model
 from mdt.orchestrator.services import Services
-from mdt.settings import Settings
 from mdt.settings.models import ModelSettings
 
 PROMPTS = Path(__file__).parents[1] / "prompts"
@@ -74,14 +72,14 @@ class Bench:
 
     @cached_property
     def models_version(self) -> str:
-        """Changes whenever the same call might get another reply."""
+        """A hash that changes whenever the same call might get another reply."""
         examiners = dict.fromkeys(EXAMINERS, self._roles["default"])
         roles = (examiners | self._roles).items()
         return digest({role: own.model_dump(exclude=NOT_AFFECTING_REPLIES) for role, own in roles})
 
     @cached_property
     def version(self) -> str:
-        """Changes whenever the same question might lead to other calls."""
+        """A hash that changes whenever the same question might lead to other calls."""
         site = self.app.settings
         files = [*PROMPTS.iterdir(), *(site.rules.rglob("*.toml") if site.rules else ())]
         return digest(
@@ -124,9 +122,3 @@ class Bench:
         app = self.app
         folder = app.settings.data_dir / "lessons"
         return Memory(app.lessons, folder, app.embedder, cutoff=None, tables=tables)
-
-
-@asynccontextmanager
-async def open_bench(settings: Settings) -> AsyncIterator[Bench]:
-    async with open_app(settings) as app:
-        yield Bench(app)

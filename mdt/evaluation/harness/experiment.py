@@ -11,13 +11,15 @@ from typing import TypeVar
 from rich.console import Console
 
 from mdt.app.choices import Choices
+from mdt.app.wiring import open_app
 from mdt.case.values import Problem, Usage, Value, now
 from mdt.evaluation.datasets.rows import T
-from mdt.evaluation.harness.bench import open_bench
+from mdt.evaluation.harness.bench import Bench
 from mdt.evaluation.harness.journal import EXAMINERS, open_journal
 from mdt.evaluation.harness.outcomes import Result
 from mdt.evaluation.harness.run import AT_ONCE, Run
 from mdt.evaluation.scoring.scores import Comparison, Prices, Score, compare, score
+from mdt.llm.providers import OPENAI_URL
 from mdt.settings import Settings
 from mdt.settings.models import ModelSettings
 from mdt.settings.tables import Allowance
@@ -30,7 +32,6 @@ TEAM_SETTINGS = (
     "openai_base_url", "openai_api_key", "openai_api_version",
     "azure_openai_endpoint", "azure_openai_api_key",
 )  # fmt: skip
-OPENAI = "https://api.openai.com/v1"
 
 
 class Findings(Value):
@@ -90,7 +91,8 @@ class Experiment:
         with open_journal(self.folder) as journal:
             self.console.print("If this is interrupted, the same command goes on from there.")
             for settings in models:
-                async with open_bench(settings) as bench:
+                async with open_app(settings) as app:
+                    bench = Bench(app)
                     self.console.print(f"Model: {bench.name}")
                     run = Run(bench, journal, self.console, self.seed, self.concurrency, at_once)
                     results += await work(run)
@@ -168,4 +170,4 @@ def each_model(
 def _pinned(own: ModelSettings) -> ModelSettings:
     """Gives a role its address, so that it does not follow each tested model to its endpoint."""
     at_openai = not own.base_url and (own.api_key or own.api_key_env)
-    return own.model_copy(update={"base_url": OPENAI}) if at_openai else own
+    return own.model_copy(update={"base_url": OPENAI_URL}) if at_openai else own

@@ -122,7 +122,7 @@ def _panel(run: Run, arm: Arm) -> Panel:
 
 
 async def _lessons(run: Run, arms: Sequence[Arm]) -> dict[str, list[Lesson]]:
-    """Each arm's lessons. The whole method learns once for all whose training starts alike."""
+    """Returns each arm's lessons. Arms whose training starts alike share one training run."""
     trained: list[tuple[Arm, list[Lesson | None]]] = []
     lessons = {}
     for arm in sorted(arms, key=lambda arm: -len(arm.training)):

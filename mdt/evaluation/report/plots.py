@@ -21,7 +21,8 @@ class Axis:
 
 def axis(values: Iterable[float], least_step: float = 0) -> Axis:
     """Round ticks, at most six, that span the values."""
-    low, *_, high = sorted([*values] * 2)
+    ordered = sorted(values)
+    low, high = ordered[0], ordered[-1]
     span = high - low or 1
     power = 10.0 ** floor(log10(span / 5))
     steps = (max(factor * power, least_step) for factor in (1, 2, 2.5, 5, 10, 20))
@@ -72,7 +73,7 @@ def scatter(findings: Findings) -> Scatter | None:
         )
     else:
         along, xs = "Calls for a question", [arm.calls / arm.n for arm in arms]
-    across, up = axis([0, *xs], least_step=joined), accuracy_axis(arms)
+    across, up = axis([0, *xs], least_step=1 if joined else 0), accuracy_axis(arms)
     series: dict[str, list[tuple[float, Score]]] = {}
     for x, arm in zip(xs, arms, strict=True):
         series.setdefault(arm.model, []).append((x, arm))

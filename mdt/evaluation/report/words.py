@@ -53,7 +53,7 @@ def verdict(comparison: Comparison) -> str:
 def headlines(findings: Findings) -> Iterator[str]:
     names = labels(findings)
     for arm in findings.arms:
-        whose = f" by {arm.model}" * (len(names) > 1)
+        whose = f" by {arm.model}" if len(names) > 1 else ""
         yield from (f"{name.capitalize()}{whose}: {rate}." for name, rate in _rates(arm))
     clear = [c for c in findings.comparisons if c.p < SIGNIFICANT]
     for c in sorted(clear, key=lambda c: -abs(c.difference))[:HEADLINES]:

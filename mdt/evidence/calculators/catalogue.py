@@ -1,8 +1,8 @@
 """The calculators, as their two TOML files define them."""
 
 import tomllib
-from collections.abc import Iterator, Mapping
-from functools import cached_property
+from collections.abc import Mapping
+from functools import cache
 from importlib.resources import files
 from typing import Any
 
@@ -37,42 +37,28 @@ class Calculator(Value):
         return "; ".join(filter(None, (values, criteria and f"yes|no: {criteria}")))
 
 
-class _Catalogue(Mapping[str, Calculator]):
-    """Read on first use, so that importing it costs nothing."""
-
-    @cached_property
-    def _calculators(self) -> dict[str, Calculator]:
-        known = [Input(name=name, **entry) for name, entry in _read("inputs.toml").items()]
-        calculators = {}
-        for name, entry in _read("calculators.toml").items():
-            valid = entry.pop("valid", {})
-            entry["inputs"] = [
-                field.model_copy(update={"range": tuple(valid.get(wanted, field.range))})
-                for wanted in entry["inputs"]
-                for field in known
-                if wanted in (field.name, field.stands_for)
-            ]
-            calculators[name] = Calculator(name=name, **entry)
-        return calculators
-
-    def __getitem__(self, name: str) -> Calculator:
-        return self._calculators[name]
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._calculators)
-
-    def __len__(self) -> int:
-        return len(self._calculators)
-
-
-CALCULATORS: Mapping[str, Calculator] = _Catalogue()
+@cache
+def calculators() -> Mapping[str, Calculator]:
+    """Every calculator, by name."""
+    known = [Input(name=name, **entry) for name, entry in _read("inputs.toml").items()]
+    found = {}
+    for name, entry in _read("calculators.toml").items():
+        valid = entry.pop("valid", {})
+        entry["inputs"] = [
+            field.model_copy(update={"range": tuple(valid.get(wanted, field.range))})
+            for wanted in entry["inputs"]
+            for field in known
+            if wanted in (field.name, field.stands_for)
+        ]
+        found[name] = Calculator(name=name, **entry)
+    return found
 
 
 def find_calculator(name: str) -> Calculator:
-    for calculator in CALCULATORS.values():
+    for calculator in calculators().values():
         if plain(name).removesuffix("score") in map(plain, (calculator.name, *calculator.aliases)):
             return calculator
-    raise Problem(f"There is no such calculator. Choose from: {', '.join(CALCULATORS)}.")
+    raise Problem(f"There is no such calculator. Choose from: {', '.join(calculators())}.")
 
 
 def _read(name: str) -> dict[str, Any]:

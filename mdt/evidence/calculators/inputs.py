@@ -1,4 +1,4 @@
-"""Read a calculator's inputs: forgiving in spelling, strict in meaning."""
+"""Reads a calculator's inputs in any usual spelling, and refuses one that is ambiguous."""
 
 import re
 import unicodedata

@@ -45,5 +45,5 @@ async def _all(name: str, checks: AsyncIterator[Check]) -> list[Check]:
         found.append(Check.of(name, problem))
     except Exception as error:  # Its message may quote a secret.
         detail = f"It could not be checked ({type(error).__name__})."
-        found.append(Check(name, "fail", detail, f"Look over the {name} settings for a slip."))
+        found.append(Check(name, "fail", detail, f"Check the {name} settings for a mistake."))
     return found

@@ -4,11 +4,10 @@ from collections.abc import AsyncIterator, Awaitable
 from typing import Any
 
 import aiohttp
-from pydantic import SecretStr
 
 from mdt.bot.channel import Refused, Unavailable, Undeliverable
 from mdt.bot.slack import PLATFORM
-from mdt.bot.slack.client import Client
+from mdt.bot.slack.client import Client, credentials
 from mdt.case.values import Place
 from mdt.operations.doctor.check import Check
 from mdt.settings import Settings
@@ -31,8 +30,7 @@ NETWORK = "Check that this machine can reach Slack (HTTPS_PROXY), and try again.
 
 
 async def checks(settings: Settings) -> AsyncIterator[Check]:
-    bot_token, app_token = _plain(settings.slack_bot_token), _plain(settings.slack_app_token)
-    secret = _plain(settings.slack_signing_secret)
+    bot_token, app_token, secret = credentials(settings)
     if not (bot_token or app_token or secret):
         return
     if not (app_token or secret):
@@ -135,7 +133,3 @@ async def _tried(name: str, call: Awaitable[Any], fix: str) -> Any:
         return Check(name, "fail", f"{error}.", fix)
     except Unavailable as error:
         return Check(name, "fail", f"{error}.", NETWORK)
-
-
-def _plain(secret: SecretStr | None) -> str:
-    return secret.get_secret_value().strip() if secret else ""

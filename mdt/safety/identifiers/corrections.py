@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping
 
-from mdt.safety.identifiers.masked_text import MARK, Span
+from mdt.safety.identifiers.masked_text import MARK, Span, without_overlaps
 from mdt.safety.identifiers.vocabulary import fold
 
 _PREFIX = "CORRECTION:"
@@ -28,7 +28,7 @@ def with_correction(known: Mapping[str, str], words: str, mask: bool) -> dict[st
 
 
 def _key(words: str) -> str:
-    """Without spaces, so that "943 476 5919" and "9434765919" are one."""
+    """The words without spaces, so that "943 476 5919" and "9434765919" are one."""
     return "".join(map(fold, _PART.findall(words)))
 
 
@@ -39,14 +39,12 @@ class Corrections:
         changes = {k.removeprefix(_PREFIX): v for k, v in known.items() if k.startswith(_PREFIX)}
         self._kept = bytearray(len(text))
         self._masked: list[tuple[int, int]] = []
-        taken = bytearray(len(text))
-        for start, end, change in sorted(_occurrences(text, changes), key=lambda at: at[0] - at[1]):
-            if not any(taken[start:end]):
-                taken[start:end] = b"\1" * (end - start)
-                if change == "keep":
-                    self._kept[start:end] = taken[start:end]
-                else:
-                    self._masked.append((start, end))
+        longest_first = sorted(_occurrences(text, changes), key=lambda at: at[0] - at[1])
+        for start, end, change in without_overlaps(longest_first, len(text)):
+            if change == "keep":
+                self._kept[start:end] = b"\1" * (end - start)
+            else:
+                self._masked.append((start, end))
 
     def keeps(self, start: int, end: int) -> bool:
         """Whether all of this stretch is to be kept."""

@@ -6,7 +6,7 @@ from datetime import date
 from functools import cache
 from typing import NamedTuple
 
-from mdt.safety.identifiers.masked_text import MARKS, after, before
+from mdt.safety.identifiers.masked_text import MARKS, after, before, without_overlaps
 from mdt.safety.identifiers.numbers import is_amount
 from mdt.safety.identifiers.vocabulary import cues, fold, hints, listed, pattern
 
@@ -408,14 +408,9 @@ def mentions(text: str, today: date) -> list[Mention]:
     dates += list(_fitting(text, dates, today))
     cells = set(birth_cells(text))
     dates = [m._replace(is_birth=True) if m.start in cells else m for m in dates]
-    taken = bytearray(len(text))
-    kept = []
     # The fuller reading wins: in "Hb 9 March 12, 2024" the 9 is no day.
-    for mention in sorted(dates, key=lambda mention: mention.start - mention.end):
-        if not any(taken[mention.start : mention.end]):
-            taken[mention.start : mention.end] = b"\1" * (mention.end - mention.start)
-            kept.append(mention)
-    return sorted(kept, key=lambda mention: mention.start)
+    longest_first = sorted(dates, key=lambda mention: mention.start - mention.end)
+    return sorted(without_overlaps(longest_first, len(text)), key=lambda mention: mention.start)
 
 
 def _exists(reading: Reading) -> bool:
@@ -427,7 +422,7 @@ def _exists(reading: Reading) -> bool:
 
 
 def _start(found: re.Match[str]) -> int:
-    """A weekday is part of its date."""
+    """Where the date starts, counting any weekday before it."""
     weekday = pattern(r"\b{weekday}[.,]? (?:the )?$").search(before(found, 20))
     return found.start() - (len(weekday[0]) if weekday else 0)
 

@@ -2,7 +2,9 @@
 
 import re
 from collections.abc import Callable, Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeVar
+
+Stretch = TypeVar("Stretch", bound=tuple[Any, ...])
 
 _KINDS = ("NAME", "PLACE", "ADDRESS", "BED", "NUMBER", "PHONE", "EMAIL", "URL")
 # Private-use characters keep every offset, and tell later rules what stood there.
@@ -42,20 +44,25 @@ class MaskedText:
 
     def mask(self, spans: Iterable[Span]) -> None:
         """Covers the spans, but for any to be kept. Of two that overlap, only the first counts."""
-        taken = bytearray(len(self.text))
-        fresh = []
-        for span in spans:
-            if self._keeps and self._keeps(span.start, span.end):
-                continue
-            if not any(taken[span.start : span.end]):
-                taken[span.start : span.end] = b"\1" * (span.end - span.start)
-                fresh.append(span)
+        wanted = (s for s in spans if not (self._keeps and self._keeps(s.start, s.end)))
+        fresh = without_overlaps(wanted, len(self.text))
         pieces, done = [], 0
         for span in sorted(fresh):
             pieces += [self.text[done : span.start], MARKS[span.kind] * (span.end - span.start)]
             done = span.end
         self.text = "".join(pieces) + self.text[done:]
         self.spans += fresh
+
+
+def without_overlaps(found: Iterable[Stretch], length: int) -> list[Stretch]:
+    """Those that overlap no earlier one that was kept. Each begins with its start and end."""
+    taken, kept = bytearray(length), []
+    for stretch in found:
+        start, end = stretch[:2]
+        if not any(taken[start:end]):
+            taken[start:end] = b"\1" * (end - start)
+            kept.append(stretch)
+    return kept
 
 
 def before(found: re.Match[str], reach: int = 30) -> str:

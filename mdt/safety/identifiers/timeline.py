@@ -148,7 +148,8 @@ def _age(mention: Mention, starts: Mapping[Calendar, date], today: date, in_a_ca
         for day in ([today] if in_a_case else [d for d in calendar.dated if d <= today][-1:])
     }
     when, suffix = today, ""
-    for day, number in latest if len(latest) == 1 else ():
+    if len(latest) == 1:
+        [(day, number)] = latest
         if (today - day).days < _RECENT_DAYS and day >= min(born):
             when, suffix = day, f" ON DAY {_either([number])}"
     born = [day for day in born if day <= when] or [when]
