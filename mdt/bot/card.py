@@ -21,6 +21,11 @@ class Section:
     post: str = ""
     """The key of another post in the thread, which the head links to once that post is sent."""
 
+    @property
+    def lead_in(self) -> str:
+        """The head as it stands before the text on one line."""
+        return self.head if self.head.endswith(("?", ":")) else f"{self.head}:"
+
 
 @dataclass(frozen=True)
 class Button:
@@ -58,7 +63,7 @@ class Card:
         return " · ".join(filter(None, [speaker, self.byline]))
 
     def __str__(self) -> str:
-        body = [f"{s.head}: {s.text}" if s.head else s.text for s in self.sections]
+        body = [f"{s.lead_in} {s.text}" if s.head else s.text for s in self.sections]
         return "\n".join(filter(None, [self.title, self.byline, *self.banners, *body, self.footer]))
 
 

@@ -168,10 +168,8 @@ def word_file(title: str, pages: Iterable[Sequence[Card | Table]]) -> bytes:
                         document.add_paragraph(_printable(item[2:]), "List Bullet")
                     continue
                 if section.head:
-                    gap = (
-                        "\n" if "\n" in section.text else " " if section.head[-1] in "?:" else ": "
-                    )
-                    paragraph.add_run(_printable(f"{section.head}{gap}")).bold = True
+                    head = f"{section.head}\n" if "\n" in section.text else f"{section.lead_in} "
+                    paragraph.add_run(_printable(head)).bold = True
                 paragraph.add_run(_printable(f"{section.text} {section.link}".strip()))
             if card.footer:
                 document.add_paragraph(_printable(card.footer), "Caption")

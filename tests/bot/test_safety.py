@@ -75,6 +75,39 @@ async def test_what_the_reviewer_blocks_is_withheld_and_marked_where_it_stands(w
         assert "safety review blocked" in post.text
 
 
+async def test_a_review_that_only_adds_a_caution_leaves_the_advice_standing(ward):
+    caution = "Steroids can mask a fever."
+    reviews = iter([{"verdict": "amend", "cautions": caution}, {"cautions": ""}])
+    ward.model.script["Decision"] = {"plan": "Admit for oxygen."}
+    ward.model.script["Review"] = lambda asked: next(reviews)
+    thread = await ward.open_case()
+
+    assert "Admit for oxygen." in thread.reply.text
+    assert caution in thread.reply.text
+    assert caution in [asked for asked in ward.model.requests if asked.task == "Review"][1].prompt
+    assert "Go by its reply" not in thread.by("Pharmacy")[0].text
+
+
+async def test_a_second_review_can_replace_the_caution_of_the_first(slack):
+    first = {"verdict": "amend", "plan": "Admit.", "cautions": "Watch the sodium."}
+    reviews = iter([first, {"cautions": "Watch the potassium."}])
+    slack.model.script["Review"] = lambda asked: next(reviews)
+    thread = await slack.open_case()
+
+    assert "Watch the potassium." in thread.reply.text
+    assert "sodium" not in thread.reply.text
+
+
+async def test_a_review_that_objects_and_mends_nothing_blocks(slack):
+    problem = "The dose is too high."
+    slack.model.script["Decision"] = {"plan": "Admit for oxygen."}
+    slack.model.script["Review"] = {"verdict": "amend", "problems": problem, "cautions": ""}
+    thread = await slack.open_case()
+
+    assert "Admit for oxygen." not in thread.reply.text
+    assert problem in thread.reply.text
+
+
 async def test_an_amendment_replaces_the_plan(ward):
     ward.model.script["Decision"] = {"plan": "Send home tonight."}
     ward.model.script["Review"] = {"verdict": "amend", "plan": "Admit for oxygen."}

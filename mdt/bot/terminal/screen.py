@@ -42,7 +42,7 @@ def draw(card: Card, boxed: bool = False) -> RenderableType:
     rows += (plain(mark, "yellow") for mark in card.banners)
     for section in card.sections:
         gap = "\n" if "\n" in section.text else " "
-        head = plain(f"{section.head}:{gap}" if section.head and section.text else section.head)
+        head = plain(f"{section.lead_in}{gap}" if section.head and section.text else section.head)
         head.stylize("bold")
         rows.append(head + plain(f"{section.text} {section.link}".rstrip()))
     rows.append(plain(card.footer, "dim"))

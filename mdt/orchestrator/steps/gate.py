@@ -109,9 +109,9 @@ class Release:
         last = [*reviews.values()][-1] if reviews and not self.refusal else None
         verdicts = {_verdict(said) for said in reviews.values()} if last else {"block"}
         verdict = next(v for v in ("block", "amend", "approve") if v in verdicts)
-        cautions = last.cautions if last else self.refusal
+        cautions = next((said.cautions for said in reversed(reviews.values()) if said.cautions), "")
         if verdict == "block":
-            cautions = cautions or (last.problems if last else "")
+            cautions = last.cautions or last.problems if last else self.refusal
             draft = Draft(consensus=draft.consensus, answer=None, recommendation="")
             draft = draft.model_copy(update={"tally": self.draft.tally})
 
@@ -153,8 +153,10 @@ def review_call(case: Case, topic: Topic, draft: Draft, revision: int, again: bo
     # An option is the clinician's own text, and a workup's request is all in its plan.
     rewordable = not (case.opened.options and draft.answer) and not is_request
     opinions = [c for c in case.calls_on(topic) if isinstance(c.result, Opinion | Analysis)]
+    first = case.output(topic, Review) if again else None
     shown = {
         "draft": draft,
+        "cautions": first.cautions if first else "",
         "findings": findings,
         "rewordable": rewordable,
         "opinions": sorted(opinions, key=lambda call: call.seat.id),
@@ -170,7 +172,8 @@ def _verdict(said: Review) -> str:
     """The verdict that counts. To add a step is to amend; to amend with nothing is to block."""
     if said.verdict == "block" or said.additions:
         return "block" if said.verdict == "block" else "amend"
-    return "block" if said.verdict == "amend" and not _rewrites(said) else said.verdict
+    changed = _rewrites(said) or said.cautions
+    return "block" if said.verdict == "amend" and not changed else said.verdict
 
 
 def _rewrites(said: Review) -> bool:
