@@ -68,6 +68,7 @@ def test_an_order_is_held_whether_the_fields_or_the_text_give_it(step):
         ("continue", "Continue to withhold amoxicillin", "amoxicillin"),
         ("change", "Switch amoxicillin to doxycycline", "amoxicillin, doxycycline"),
         ("refer", "Penicillin: Allergietestung", "penicillin"),
+        ("test", "Check obs; confirm weight, alcohol and all medicines (amoxicillin, statin).", ""),
     ],
 )
 def test_a_step_that_orders_no_penicillin_passes(step):

@@ -132,17 +132,17 @@ def _from_step(step: PlanStep, index: int, formulary: Formulary) -> list[Line]:
     named = list(
         dict.fromkeys(d for d, _, _ in formulary.find(flatten(step.drug), only_drugs=True))
     )
+    bare = [line for line in lines if line.said.intent == "bare" and not line.said.doses]
     if step.action == "stop":
         for line in lines:
             ordered = line.said.intent == "order" and line.said.cue
             if not ordered and (not step.drug or _is_among(line.said.drug, named)):
                 line.said.intent = "stop"
     elif step.action in ("test", "monitor", "refer"):
-        for line in lines:
-            if line.said.intent == "bare" and not line.said.doses and line.said.drug in named:
+        for line in bare:
+            if not named or line.said.drug in named:
                 line.said.intent = "mention"
     elif step.action == "advise" and not step.drug:
-        bare = [line for line in lines if line.said.intent == "bare" and not line.said.doses]
         for line in bare:
             line.said.intent = "mention"
         lines = [replace(line, unclaimed=line in bare) for line in lines]
