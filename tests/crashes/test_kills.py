@@ -91,7 +91,7 @@ async def test_the_fault_run_notices_a_hold_that_a_signature_lifts_unasked(calm,
 
 
 async def test_the_fault_run_notices_a_record_that_is_filed_without_looking(calm, monkeypatch):
-    monkeypatch.setattr("mdt.ehr.filing._filed", lambda *_: asyncio.sleep(0))
+    monkeypatch.setattr("mdt.ehr.filing._filed", lambda *_: asyncio.sleep(0, result={}))
     answers = [None, refusal(504)]
     calm.fhir.after_create = answers.pop
     await (story := CaseStory(calm.chat, HELD_AND_FILED, calm.fhir)).tell()
