@@ -142,6 +142,8 @@ class RedFlag(Value):
 class PlanStep(Value):
     """One step of a plan. `text` is in the case's language, and stands without the other fields."""
 
+    heading: Name = ""
+    """The part of the plan that it is shown under."""
     action: Action
     text: str = Field(min_length=1)
     drug: Name = ""

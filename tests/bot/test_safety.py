@@ -108,6 +108,24 @@ async def test_a_review_that_objects_and_mends_nothing_blocks(slack):
     assert problem in thread.reply.text
 
 
+async def test_a_plan_is_read_under_its_headings_after_the_answers(ward):
+    def step(heading, text):
+        return {"heading": heading, "action": "advise", "text": text}
+
+    plan = [step("Now", "Give oxygen."), step("Now", "Admit."), step("Later", "Book a clinic.")]
+    answers = [{"question": "Can she fly?", "response": "Not this month."}]
+    added = [step("Now", "Take cultures."), step("If worse", "Call ICU."), step("", "Admit.")]
+    reviews = iter([{"verdict": "amend", "additions": added}, {}])
+    ward.model.script["Decision"] = {"plan": plan, "answers": answers}
+    ward.model.script["Review"] = lambda asked: next(reviews)
+    text = (await ward.open_case()).reply.text
+
+    in_order = ["Why", "Not this month.", "Plan · Now", "1. Give oxygen.", "2. Admit."]
+    in_order += ["3. Take cultures.", "Later", "4. Book a clinic.", "If worse", "5. Call ICU."]
+    assert sorted(in_order, key=text.index) == in_order
+    assert text.count("Admit.") == text.count("Now") == 1
+
+
 async def test_an_amendment_replaces_the_plan(ward):
     ward.model.script["Decision"] = {"plan": "Send home tonight."}
     ward.model.script["Review"] = {"verdict": "amend", "plan": "Admit for oxygen."}

@@ -6,6 +6,7 @@ measure of the tagger.
 
 import re
 import tomllib
+import unicodedata
 from pathlib import Path
 
 import pytest
@@ -338,7 +339,7 @@ def test_any_text_is_only_ever_cut_and_keeps_its_placeholders(pieces, gap):
     text = gap.join(pieces)
     clean = redact(text)
 
-    position = 0
+    text, position = unicodedata.normalize("NFC", text), 0
     for piece in re.split(r"\[[A-Z]+ [^\[\]]+\]|90\+", clean):
         position = text.index(piece, position) + len(piece)
     assert clean.count("[NAME 7]") >= text.count("[NAME 7]")

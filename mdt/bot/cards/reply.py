@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from itertools import groupby
 
 from mdt.bot.card import Button, Card, Section, lines, sections
 from mdt.bot.cards.wording import EDITED, HELD, conflicts, label, shortened, when
@@ -69,7 +70,7 @@ def headline(case: Case, reply: Reply) -> str:
 
 
 def advice(case: Case, reply: Reply) -> tuple[Section, ...]:
-    """A final reply's plan, holds, answers and warnings."""
+    """A final reply's answers, plan, holds and warnings."""
     signed = case.signatures.get(reply.round)
     return _advice(reply, case.findings(reply), case.held_steps(reply), signed)
 
@@ -112,8 +113,8 @@ def _final(case: Case, reply: Reply) -> Card:
     body = (
         *sections(("Recommendation", line if len(line) > MAX_TITLE else "")),
         *(replace(section, live=True) for section in clinicians if case.config.version > 1),
-        *advice(case, reply),
         *sections(("Why", reply.reasons)),
+        *advice(case, reply),
         *disputes(reply),
         *sections(
             ("❓ Question for you", reply.missing),
@@ -159,10 +160,16 @@ def _advice(
     unchecked = [f"The rules do not know {unknown}, and have not checked it."] if unknown else []
     if not reply.in_english:
         unchecked.append(NOT_ENGLISH)
+    numbered = {n: shown(n, f"{i}. {reply.text_of(n)}") for i, n in enumerate(steps, 1)}
+    plan = [
+        (heading, lines(numbered[n] for n in group))
+        for heading, group in groupby(steps, lambda n: reply.steps[n].heading.strip())
+    ]
     return sections(
-        (head, lines(shown(n, f"{i}. {reply.text_of(n)}") for i, n in enumerate(steps, 1))),
-        (HELD, lines(shown(step, f"• {reply.text_of(step)}") for step in held)),
         *((part.question, part.response) for part in reply.answers),
+        *((" · ".join(filter(None, [head, heading])), text) for heading, text in plan[:1]),
+        *((heading or "Also", text) for heading, text in plan[1:]),
+        (HELD, lines(shown(step, f"• {reply.text_of(step)}") for step in held)),
         ("Warnings", lines([*dict.fromkeys(elsewhere), *unchecked])),
         ("Cautions", reply.cautions),
     )

@@ -154,4 +154,4 @@ def _form(
 
 
 def _spaced(card: Card) -> str:
-    return "".join(f"\n{section.head}:\n{section.text}\n" for section in card.sections)
+    return "".join(f"\n{section.lead_in}\n{section.text}\n" for section in card.sections)

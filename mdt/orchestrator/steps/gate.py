@@ -13,7 +13,7 @@ from mdt.case.panel import REVIEWER
 from mdt.case.reply import Draft, Reply, steps_of
 from mdt.case.state import Case
 from mdt.case.topics import OPENING, Topic
-from mdt.case.values import Finding, gist
+from mdt.case.values import Finding, PlanStep, gist
 from mdt.chart.model import Chart
 from mdt.evidence.citations import cited
 from mdt.evidence.prices import PriceList
@@ -195,8 +195,18 @@ def _amended(case: Case, topic: Topic, draft: Draft, said: Review) -> Draft:
                 changes["answer"] = said.recommendation
                 changes["tally"] = f"{draft.tally.removesuffix(REWORDED).strip()}\n{REWORDED}"
     if said.additions:
-        plan = tuple(dict.fromkeys([*steps_of(plan), *said.additions]))
+        plan = _with_additions(steps_of(plan), said.additions)
     return draft.model_copy(update=changes | {"plan": plan})
+
+
+def _with_additions(plan: Sequence[PlanStep], added: Sequence[PlanStep]) -> tuple[PlanStep, ...]:
+    """Each new step follows the last that has its heading, or else the whole plan."""
+    steps = [*plan]
+    for step in added:
+        if all(step.text != each.text for each in steps):
+            alike = (n for n, each in enumerate(steps, 1) if each.heading == step.heading)
+            steps.insert(max(alike, default=len(steps)), step)
+    return tuple(steps)
 
 
 def _is_request(case: Case, topic: Topic) -> bool:
