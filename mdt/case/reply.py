@@ -56,7 +56,7 @@ class Draft(Value):
         """The text of a step, or the recommendation."""
         if step is None:
             return otherwise
-        return self.recommendation if step == RECOMMENDATION else self.steps[step].text
+        return self.recommendation if step == RECOMMENDATION else str(self.steps[step])
 
 
 class Reply(Draft):

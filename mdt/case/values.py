@@ -140,7 +140,7 @@ class RedFlag(Value):
 
 
 class PlanStep(Value):
-    """One step of a plan. `text` is in the case's language, and stands without the other fields."""
+    """One step of a plan. `heading` and `text` are in the case's language."""
 
     heading: Name = ""
     """The part of the plan that it is shown under."""
@@ -148,6 +148,10 @@ class PlanStep(Value):
     text: str = Field(min_length=1)
     drug: Name = ""
     """The English generic names of the drugs that the action applies to."""
+
+    def __str__(self) -> str:
+        """The step as it reads apart from its plan. A heading may say when it applies."""
+        return f"{self.heading}: {self.text}" if self.heading else self.text
 
 
 class Finding(Value):

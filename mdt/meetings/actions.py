@@ -17,7 +17,7 @@ State = Literal["open", "done", "not done", "replaced", "held", "withdrawn"]
 def steps_to_do(case: Case, reply: Reply) -> dict[int, str]:
     """The steps that are to be carried out, by index: none that is held or was overruled."""
     signed, held = case.signatures.get(reply.round), case.held_steps(reply)
-    steps = {n: step.text for n, step in enumerate(reply.steps) if n not in held}
+    steps = {n: str(step) for n, step in enumerate(reply.steps) if n not in held}
     if not signed or signed.decision == "accepted":
         return steps
     return ({} if signed.decision == "overruled" else steps) | {NOTE: signed.note}

@@ -136,8 +136,11 @@ def check_draft(chart: Chart, rules: Rules, draft: Draft) -> tuple[Finding, ...]
     """
     plan = draft.plan
     steps = [PlanStep(action="start", text=plan or ".")] if isinstance(plan, str) else [*plan]
-    beside = [draft.recommendation or ".", *(part.response or "." for part in draft.answers)]
-    together = [*steps, *(PlanStep(action="start", text=text) for text in beside)]
+    together = [
+        *steps,
+        PlanStep(action="start", text=draft.recommendation or "."),
+        *(PlanStep(action="advise", text=part.response or ".") for part in draft.answers),
+    ]
     together = [
         step.model_copy(update={"text": _NOTICE_OF_FORMAT_0001.sub("\n", step.text)})
         for step in together

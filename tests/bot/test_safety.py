@@ -126,6 +126,25 @@ async def test_a_plan_is_read_under_its_headings_after_the_answers(ward):
     assert text.count("Admit.") == text.count("Now") == 1
 
 
+async def test_a_caution_is_shown_once_and_a_held_step_keeps_its_heading(ward):
+    def step(heading, text, drug):
+        return {"heading": heading, "action": "start", "text": text, "drug": drug}
+
+    ward.model.script["Decision"] = {
+        "plan": [
+            step("Now", "Heparin 5000 units.", "heparin"),
+            step("Tomorrow", "Heparin again.", "heparin"),
+            step("If feverish", "Amoxicillin 1 g.", "amoxicillin"),
+        ]
+    }
+    text = (await ward.open_case("Melaena today. Anaphylaxis to penicillin.")).reply.text
+
+    first, _, rest = text.partition("1. Heparin 5000 units.")[2].partition("2. Heparin again.")
+    assert "bleed" in first
+    assert "bleed" not in rest
+    assert "If feverish: Amoxicillin 1 g." in text
+
+
 async def test_an_amendment_replaces_the_plan(ward):
     ward.model.script["Decision"] = {"plan": "Send home tonight."}
     ward.model.script["Review"] = {"verdict": "amend", "plan": "Admit for oxygen."}

@@ -155,3 +155,19 @@ def test_a_bare_name_in_a_step_that_orders_no_drug_is_only_a_caution():
     assert found(patient, ("advise", "Amoxicillin 500 mg.", "")) == [(0, "hold")]
     assert found(patient, ("advise", "Give amoxicillin.", "")) == [(0, "hold")]
     assert not found(patient, ("refer", "Arrange penicillin assessment this admission.", ""))
+
+
+@pytest.mark.parametrize(
+    ("heading", "severities"),
+    [("After delivery", []), ("Pregnancy and postpartum", ["hold"]), ("Now", ["hold"])],
+)
+def test_a_heading_says_when_its_steps_apply(heading, severities):
+    step = PlanStep(heading=heading, action="start", text="Warfarin for 6 weeks", drug="warfarin")
+    findings = check(chart("She is 10 weeks pregnant."), [step])
+    assert [each.severity for each in findings] == severities
+
+
+def test_the_dose_of_a_stopped_drug_in_a_sum_is_no_order():
+    patient, stop = chart("eGFR 14."), ("stop", "Stop morphine.", "morphine")
+    assert not found(patient, stop, ("advise", "Oral morphine 700 mg a day, less a third.", ""))
+    assert found(patient, stop, ("advise", "Give morphine 700 mg a day.", ""))

@@ -145,9 +145,14 @@ def _advice(
     head: str = "Plan",
     skipping: Iterable[int] = (),
 ) -> tuple[Section, ...]:
-    def shown(step: int | None, text: str) -> str:
-        beside = (_warning(f, reply.responses, signed) for f in findings if f.step == step)
-        return lines([text, *dict.fromkeys(beside)])
+    given: set[str] = set()
+
+    def shown(step: int, text: str) -> str:
+        """A caution stands under the first step that it concerns, and a hold under every one."""
+        its = [f for f in findings if f.step == step]
+        beside = [f for f in its if f.severity == "hold" or f.reason not in given]
+        given.update(f.reason for f in its)
+        return lines([text, *dict.fromkeys(_warning(f, reply.responses, signed) for f in beside)])
 
     steps = [n for n in range(len(reply.steps)) if n not in held and n not in skipping]
     in_plan = {finding.reason for finding in findings if finding.step in (*steps, *held)}
@@ -160,7 +165,7 @@ def _advice(
     unchecked = [f"The rules do not know {unknown}, and have not checked it."] if unknown else []
     if not reply.in_english:
         unchecked.append(NOT_ENGLISH)
-    numbered = {n: shown(n, f"{i}. {reply.text_of(n)}") for i, n in enumerate(steps, 1)}
+    numbered = {n: shown(n, f"{i}. {reply.steps[n].text}") for i, n in enumerate(steps, 1)}
     plan = [
         (heading, lines(numbered[n] for n in group))
         for heading, group in groupby(steps, lambda n: reply.steps[n].heading.strip())

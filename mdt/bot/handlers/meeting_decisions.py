@@ -131,7 +131,7 @@ def _form(
         first = {"decision": word, "note": signed.note}
         notes.append(f"✍️ {signed.by.name} has {signed.decision} this. Your decision replaces that.")
     labels = {"decision": "Decision", "note": "Amendment, or reason"}
-    steps = {n: s.text for n, s in enumerate(reply.steps) if n not in case.held_steps(reply)}
+    steps = {n: str(s) for n, s in enumerate(reply.steps) if n not in case.held_steps(reply)}
     steps[NOTE] = steps_to_do(case, reply).get(NOTE, "Only if you amend or overrule.")
 
     def filled(field: Field) -> Field:

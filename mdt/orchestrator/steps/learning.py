@@ -166,7 +166,7 @@ def _takeaway(case: Case, round: Round, reply: Reply, mark: e.OutcomeRecorded) -
     """Why a confirmed answer was right, in no words that rest on a held step or a deleted fact."""
     if round.void:
         return f"Confirmed by: {mark.basis.clean if mark.basis else ''}"
-    plan = "\n".join(step.text for step in case.plan(reply))
+    plan = "\n".join(map(str, case.plan(reply)))
     if case.held_steps(reply):
         return plan
     said = case.output(round.topic, Summary)

@@ -25,6 +25,8 @@ class Line:
     """It is one of several drugs of a `change` step whose words do not say which is to go."""
     unclaimed: bool = False
     """It is a bare name in a step whose fields order no drug, as in a list of what to avoid."""
+    explains: bool = False
+    """It is a dose with no verb in such a step, as in the sum of a conversion."""
 
     @cached_property
     def waits_for(self) -> str | None:
@@ -71,10 +73,13 @@ class Plan:
                 for index, step in enumerate(plan)
                 for line in _from_step(step, index, formulary)
             ]
-        self.orders = {line.said.drug: line for line in reversed(self.lines) if line.is_for_now}
         self.stopped = frozenset(
             line.said.drug.name for line in self.lines if line.said.intent == "stop"
         )
+        for line in self.lines:
+            if line.explains and line.said.drug.name in self.stopped:
+                line.said.intent, line.said.doses = "mention", []  # The dose that it had.
+        self.orders = {line.said.drug: line for line in reversed(self.lines) if line.is_for_now}
         self.place = {line: index for index, line in enumerate(self.lines)}
         ordering = {line.step for line in self.lines if line.said.is_order}
         self._advice = flatten("\n".join(t for s, t in self.texts.items() if s not in ordering))
@@ -129,6 +134,8 @@ def _items(clause: list[Statement]) -> list[Span]:
 def _from_step(step: PlanStep, index: int, formulary: Formulary) -> list[Line]:
     """The text's lines, corrected by the fields, and a line for each drug only they name."""
     lines = list(_from_text(step.text, index, formulary))
+    for line in lines if step.heading else ():
+        line.said.heading = line.said.heading or f"{flatten(step.heading)[:REACH]}:"
     named = list(
         dict.fromkeys(d for d, _, _ in formulary.find(flatten(step.drug), only_drugs=True))
     )
@@ -145,7 +152,10 @@ def _from_step(step: PlanStep, index: int, formulary: Formulary) -> list[Line]:
     elif step.action == "advise" and not step.drug:
         for line in bare:
             line.said.intent = "mention"
-        lines = [replace(line, unclaimed=line in bare) for line in lines]
+        lines = [
+            replace(line, unclaimed=line in bare, explains=line.said.intent == "bare")
+            for line in lines
+        ]
     missing = [d for d in named if not any(_is_among(line.said.drug, [d]) for line in lines)]
     if step.action in ("start", "change", "continue"):
         switched = step.action == "change" and len(named) > 1
