@@ -331,6 +331,7 @@ def test_opioid_doses_match_the_published_tables(current, dose, new, published):
 def test_a_change_of_opioid_starts_lower_and_a_change_of_route_does_not():
     switch = run("opioid", "from=morphine_oral dose_in_24h=360 mg to=alfentanil_sc")
     assert switch.unit == "mg in 24 hours"
+    assert "alfentanil sc equals 360 mg a day of oral morphine" in switch.meaning
     assert "6 to 9 mg" in switch.meaning
     assert "specialist" in switch.meaning
     route = run("opioid", "from=morphine_oral dose_in_24h=60 mg to=morphine_sc")

@@ -48,7 +48,8 @@ def opioid(current: Reading, dose_in_24h: Reading, new: Reading) -> Dose:
     morphine = given * ORAL_MORPHINE[old]
     dose = morphine / ORAL_MORPHINE[target]
     unit = "mcg/h" if target in PATCHES else "mg"
-    remarks = [f"This is the equivalent of {_about(morphine)} mg of oral morphine in 24 hours."]
+    name = target.replace("_", " ")
+    remarks = [f"This dose of {name} equals {_about(morphine)} mg a day of oral morphine."]
     if old.partition("_")[0] != target.partition("_")[0]:
         remarks.append(
             "For incomplete cross-tolerance, start 25% to 50% lower, at "
