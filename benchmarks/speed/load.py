@@ -11,6 +11,7 @@ is complete. It needs Linux, for /proc.
 
 import argparse
 import asyncio
+import gc
 import json
 import os
 import re
@@ -172,6 +173,7 @@ async def run(cases: int, workers: int, delay: float, quiet: bool) -> dict[str, 
         idle = {name: _cpu_seconds(pid) for name, pid in pids.items()}
         index, clinicians = CaseIndex(database), Clinicians(chat)
 
+        gc.disable()  # A pause of this process, which plays the platform, would count as the bot's.
         pauses = [model.pause_before(task) for task in ("Triage", "Opinion")]
         await clinicians.open_cases(cases)
         at_once = len(await index.to_advance(["slack"]))
