@@ -62,6 +62,7 @@ async def press_anything(ward, thread, dice, by):
 
 
 @pytest.mark.parametrize("seed", range(8))
+@pytest.mark.downloads
 async def test_a_case_comes_to_rest_with_at_most_one_reply_standing(slack, seed, caplog):
     dice = random.Random(seed)
     slack.model.script["*"] = unruly(random.Random(seed))

@@ -49,6 +49,7 @@ async def next_digest(ward, weeks=1):
     return [post.text for post in ward.chat.posts(WARD)[before:]]
 
 
+@pytest.mark.downloads
 async def test_a_wrong_reply_becomes_a_chain_lesson_that_a_similar_case_recalls(ward):
     ward.model.script["Reflection"] = {"error_reflection": LESSON}
     thread = await ward.open_case(CASE)
@@ -67,6 +68,7 @@ async def test_a_wrong_reply_becomes_a_chain_lesson_that_a_similar_case_recalls(
     assert "Waiting for an outcome\nCase 2" in digest
 
 
+@pytest.mark.downloads
 async def test_a_right_reply_becomes_a_correct_lesson_that_a_similar_case_recalls(ward):
     ward.model.script["Summary"] = {"integration": "Fever points to infection."}
     thread = await ward.open_case(CASE)
@@ -85,6 +87,7 @@ async def test_a_right_reply_becomes_a_correct_lesson_that_a_similar_case_recall
 
 
 @pytest.mark.parametrize(("contradicted", "rounds"), [("yes", 2), ("no", 1)])
+@pytest.mark.downloads
 async def test_after_early_agreement_a_lesson_that_disagrees_opens_round_two(
     ward, contradicted, rounds
 ):
@@ -99,6 +102,7 @@ async def test_after_early_agreement_a_lesson_that_disagrees_opens_round_two(
     assert ("Lessons applied\n• Think of a clot" in thread.reply.text) == bool(applied)
 
 
+@pytest.mark.downloads
 async def test_a_lesson_serves_only_related_cases_in_its_own_channel_or_group(slack):
     await teach(slack)
     assert await recalled(slack, background=UNRELATED) == [False, False]
@@ -117,6 +121,7 @@ async def test_a_lesson_serves_only_related_cases_in_its_own_channel_or_group(sl
         "Hi team, 72F, {}. BP 128/76, HR 82, temp 36.8. Any thoughts?",
     ],
 )
+@pytest.mark.downloads
 async def test_short_cases_are_not_alike_for_being_written_in_one_form(slack, form):
     await teach(slack, form.format("Red eye"))
 
@@ -124,6 +129,7 @@ async def test_short_cases_are_not_alike_for_being_written_in_one_form(slack, fo
     assert await recalled(slack, background=form.format("Sore red eye")) == [False, True]
 
 
+@pytest.mark.downloads
 async def test_a_retracted_lesson_is_never_recalled(ward):
     thread = await teach(ward)
     assert await recalled(ward) == [False, True]
@@ -134,6 +140,7 @@ async def test_a_retracted_lesson_is_never_recalled(ward):
     assert LESSON not in thread.text
 
 
+@pytest.mark.downloads
 async def test_a_disputed_lesson_is_on_hold_until_the_clinicians_settle(ward):
     thread = await teach(ward)
     await thread.react("✅", by=DR_LIND)
@@ -197,6 +204,7 @@ async def test_a_lesson_that_could_not_be_written_is_retried_by_button(ward):
     assert len(thread.replies) == 1
 
 
+@pytest.mark.downloads
 async def test_a_hundred_outcomes_at_once_give_a_hundred_lessons(slack):
     await slack.start(limits={"person_cases_per_hour": 100, "person_actions_per_minute": 1000})
     await asyncio.gather(*(slack.submit_case(f"Cough for {n} days") for n in range(100)))

@@ -108,7 +108,7 @@ async def test_a_review_that_objects_and_mends_nothing_blocks(slack):
     assert problem in thread.reply.text
 
 
-async def test_a_plan_is_read_under_its_headings_after_the_answers(ward):
+async def test_a_plan_is_read_under_its_headings(ward):
     def step(heading, text):
         return {"heading": heading, "action": "advise", "text": text}
 
@@ -120,8 +120,8 @@ async def test_a_plan_is_read_under_its_headings_after_the_answers(ward):
     ward.model.script["Review"] = lambda asked: next(reviews)
     text = (await ward.open_case()).reply.text
 
-    in_order = ["Why", "Not this month.", "Plan · Now", "1. Give oxygen.", "2. Admit."]
-    in_order += ["3. Take cultures.", "Later", "4. Book a clinic.", "If worse", "5. Call ICU."]
+    in_order = ["Plan · Now", "1. Give oxygen.", "2. Admit.", "3. Take cultures.", "Later"]
+    in_order += ["4. Book a clinic.", "If worse", "5. Call ICU.", "Not this month.", "Why"]
     assert sorted(in_order, key=text.index) == in_order
     assert text.count("Admit.") == text.count("Now") == 1
 
@@ -247,6 +247,7 @@ def files_holding(folder, *words):
     ]
 
 
+@pytest.mark.downloads
 async def test_erasure_leaves_no_byte_of_a_case_or_its_lesson(ward):
     scope = f"{ward.chat.name}:{WARD}"
     await ward.app.lessons.add(

@@ -34,6 +34,7 @@ async def test_export_in_three_formats_without_overwriting_unasked(mdt):
     assert (await mdt("cases", "export", 1, "--json")).json["events"][0]["kind"] == "opened"
 
 
+@pytest.mark.downloads
 async def test_a_lesson_is_made_found_carried_to_another_site_and_retracted(mdt):
     assert "either" in (await mdt("cases", "outcome", 1)).err
     marked = (await mdt("cases", "outcome", 1, "--incorrect", "Embolism", "--json")).json
@@ -53,6 +54,7 @@ async def test_a_lesson_is_made_found_carried_to_another_site_and_retracted(mdt)
     assert (await mdt("lessons", "list", "--json")).json == []
 
 
+@pytest.mark.downloads
 async def test_the_terminal_has_lessons_of_its_own_unless_a_channel_is_named(mdt, model):
     await mdt("consult", "-", "--channel", "slack:CWARD", stdin=PNEUMONIA)
     await mdt("cases", "outcome", 2, "--correct")
@@ -63,6 +65,7 @@ async def test_the_terminal_has_lessons_of_its_own_unless_a_channel_is_named(mdt
     assert "Confirmed answer: Pneumonia" in model.prompts("Check")[0]
 
 
+@pytest.mark.downloads
 async def test_a_new_process_readies_the_model_before_it_loads_anything_for_lessons(mdt):
     await mdt("cases", "outcome", 1, "--correct")
     ran = await mdt("consult", "-", stdin=PNEUMONIA, PYTHONPROFILEIMPORTTIME="1")

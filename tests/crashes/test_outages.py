@@ -151,8 +151,11 @@ async def test_an_alert_goes_ahead_of_a_channels_queue(slack):
     said = await threads[-1].say("Now BP 70/40 and unresponsive.")
     await until(lambda: "🚨" in threads[-1].text)
 
-    assert not any(thread.replies for thread in threads)
     assert sum(post.id > said for thread in threads for post in thread.posts) <= 3
+    shown = sum(len(thread.posts) for thread in threads[:-1])
+    slack.app.channels["slack"].pace = 500
+    await slack.settle()
+    assert sum(len(thread.posts) for thread in threads[:-1]) > shown  # There was a queue.
 
 
 async def test_a_limit_on_reading_threads_holds_up_no_post_that_was_only_refused(slack):

@@ -8,6 +8,8 @@ from mdt.evaluation.methods import arms as question_arms
 from tests.evaluation.exams import arms, exam, number, rows
 from tests.standins.model import error
 
+pytestmark = pytest.mark.downloads
+
 
 def lessons_in(prompt):
     return re.findall(r"<lesson>\nId: \w+\nCase: A man has had a (\w+) for (\d+) days", prompt)

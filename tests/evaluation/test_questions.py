@@ -100,6 +100,7 @@ async def test_self_consistency_takes_five_samples_and_their_vote(evaluate, mode
     assert (ran.json["accuracy"], ran.json["split"]["n"], len(model.requests)) == (1, 1, 5)
 
 
+@pytest.mark.downloads
 async def test_medprompt_shows_the_nearest_solved_examples_and_shuffles_the_options(
     evaluate, model
 ):

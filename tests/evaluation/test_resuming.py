@@ -106,6 +106,7 @@ async def test_a_change_of_model_question_or_rounds_is_asked_afresh(evaluate, mo
     assert reworded.json["paid"]["calls"] == other.json["paid"]["calls"] == 7
 
 
+@pytest.mark.downloads
 async def test_a_sites_limits_pause_guidelines_and_services_do_not_bend_a_run(
     evaluate, mdt, model, tmp_path
 ):

@@ -139,6 +139,7 @@ async def brought(minilm):
     return hub.cached(MINILM, MINILM_FILES)
 
 
+@pytest.mark.downloads
 async def test_a_copied_cache_serves_a_site_with_no_internet(brought, silent_hub, tmp_path):
     embedder, repository = LocalEmbedder(), brought.parents[1]
     with pytest.raises(Problem):
@@ -179,6 +180,7 @@ async def test_a_bad_reply_is_a_clear_error_without_the_case(endpoint, response)
     assert "headache" not in str(caught.value)
 
 
+@pytest.mark.downloads
 async def test_a_vector_does_not_depend_on_its_neighbours(minilm):
     [alone] = await minilm.embed(["Fever"])
     together = await minilm.embed([HEADACHE * 9, "Fever", ""])
@@ -187,6 +189,7 @@ async def test_a_vector_does_not_depend_on_its_neighbours(minilm):
     assert np.allclose(np.linalg.norm(together, axis=1), 1)
 
 
+@pytest.mark.downloads
 async def test_the_local_model_turns_telemetry_off_and_stays_offline_once_fetched(minilm):
     await minilm.embed(["Fever"])
     code = """

@@ -7,6 +7,8 @@ from mdt.case.values import Problem
 from mdt.kb.guidelines import Guidelines
 from tests.kb.samples import holding
 
+pytestmark = pytest.mark.downloads
+
 SEPSIS = "Neutropenic sepsis: give piperacillin-tazobactam 4.5 g within one hour of fever."
 POTASSIUM = "Hyperkalaemia with ECG changes: give calcium gluconate, then insulin and glucose."
 

@@ -30,6 +30,7 @@ def real(lessons, folder, minilm):
     return Memory(lessons, folder, minilm)
 
 
+@pytest.mark.downloads
 async def test_a_reworded_case_with_no_summary_recalls_its_lesson_and_no_other(lessons, real):
     await lessons.add([lesson("bleed", HEADACHE, mistake=MISTAKE), lesson("gout", KNEE)])
 
@@ -57,6 +58,7 @@ PODAGRA = "72-year-old woman with a red great toe overnight; treatment\nCellulit
         "an old one by its takeaway",
     ],
 )
+@pytest.mark.downloads
 async def test_another_patient_with_a_diagnosis_of_the_differential_is_recalled(
     lessons, real, known
 ):
@@ -66,6 +68,7 @@ async def test_another_patient_with_a_diagnosis_of_the_differential_is_recalled(
     assert await real.recall(TOE, WARD) == []
 
 
+@pytest.mark.downloads
 async def test_a_mistake_is_found_by_what_the_panel_wrongly_thought(lessons, real):
     thought = "52-year-old woman with headache and vomiting; treatment\nMigraine"
     right = "Subarachnoid haemorrhage"
@@ -76,12 +79,14 @@ async def test_a_mistake_is_found_by_what_the_panel_wrongly_thought(lessons, rea
     assert ids(found) == ["bleed"]
 
 
+@pytest.mark.downloads
 async def test_an_old_lesson_is_found_by_its_text_when_the_case_has_a_summary(lessons, real):
     await lessons.add([lesson("knee", KNEE), lesson("bleed", HEADACHE)])
 
     assert ids(await real.recall(KNEE, WARD, GOUT)) == ["knee"]
 
 
+@pytest.mark.downloads
 async def test_among_lessons_with_one_diagnosis_the_most_similar_patient_is_first(lessons, real):
     await lessons.add(lesson(n, t, answer="Gout") for n, t in {"knee": KNEE, "toe": TOE}.items())
 
@@ -89,6 +94,7 @@ async def test_among_lessons_with_one_diagnosis_the_most_similar_patient_is_firs
     assert ids(await real.recall(TOE, WARD, PODAGRA)) == ["toe", "knee"]
 
 
+@pytest.mark.downloads
 async def test_placeholders_and_everyday_words_make_no_likeness(lessons, real):
     start = "[NAME 1], [BED 1], [PLACE 1], admitted [DAY 0], seen today with her family. "
     await lessons.add([lesson("gout", start + "Hot swollen knee, urate crystals.", summary=GOUT)])
@@ -110,6 +116,7 @@ async def test_an_index_of_an_earlier_layout_is_rebuilt(lessons, folder, words, 
     assert HEADACHE in words.seen
 
 
+@pytest.mark.downloads
 async def test_a_case_that_only_reads_alike_recalls_nothing(lessons, real):
     await lessons.add([lesson("bleed", HEADACHE), lesson("gout", KNEE)])
 
@@ -211,6 +218,7 @@ async def test_a_hundred_outcomes_at_once_give_a_hundred_lessons(database, folde
     assert indexed(folder, "chain_kb") == sorted(ids(taught[1::2]))
 
 
+@pytest.mark.downloads
 async def test_the_end_of_a_long_case_counts(lessons, folder, minilm):
     history = "He was reviewed on the ward round and the observations were unchanged. " * 80
     await lessons.add([lesson("bleed", history + HEADACHE), lesson("gout", history + KNEE)])
@@ -220,6 +228,7 @@ async def test_the_end_of_a_long_case_counts(lessons, folder, minilm):
     assert ids(await memory.recall(history + KNEE, WARD))[0] == "gout"
 
 
+@pytest.mark.downloads
 async def test_search_finds_by_meaning_and_by_words(lessons, real):
     bleed = lesson("bleed", HEADACHE, takeaway="Start nimodipine", mistake=MISTAKE)
     await lessons.add([bleed, lesson("gout", KNEE)])

@@ -40,7 +40,7 @@ def test_an_optional_field_may_be_null():
 
 
 def test_a_union_offers_its_first_member_and_reads_either():
-    assert fields()["plan"]["items"]["required"] == ["action", "text", "drug"]
+    assert fields()["plan"]["items"]["required"] == ["heading", "action", "text", "drug"]
     assert read(plan="Rest.").plan == "Rest."
     assert read(plan=[{"action": "Advise", "text": "Rest."}]).plan == (
         PlanStep(action="advise", text="Rest."),

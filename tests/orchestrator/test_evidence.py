@@ -41,6 +41,7 @@ async def test_an_input_that_the_case_lacks_is_asked_for_and_never_assumed(slack
     assert "mL/min" not in thread.text
 
 
+@pytest.mark.downloads
 async def test_the_panel_cites_the_sites_own_guideline(slack, tmp_path):
     (tmp_path / "policies").mkdir()
     passage = "In atrial fibrillation, offer anticoagulation after scoring the risk of stroke."

@@ -70,7 +70,7 @@ def headline(case: Case, reply: Reply) -> str:
 
 
 def advice(case: Case, reply: Reply) -> tuple[Section, ...]:
-    """A final reply's answers, plan, holds and warnings."""
+    """A final reply's plan, holds, answers and warnings."""
     signed = case.signatures.get(reply.round)
     return _advice(reply, case.findings(reply), case.held_steps(reply), signed)
 
@@ -113,8 +113,8 @@ def _final(case: Case, reply: Reply) -> Card:
     body = (
         *sections(("Recommendation", line if len(line) > MAX_TITLE else "")),
         *(replace(section, live=True) for section in clinicians if case.config.version > 1),
-        *sections(("Why", reply.reasons)),
         *advice(case, reply),
+        *sections(("Why", reply.reasons)),
         *disputes(reply),
         *sections(
             ("❓ Question for you", reply.missing),
@@ -171,10 +171,10 @@ def _advice(
         for heading, group in groupby(steps, lambda n: reply.steps[n].heading.strip())
     ]
     return sections(
-        *((part.question, part.response) for part in reply.answers),
         *((" · ".join(filter(None, [head, heading])), text) for heading, text in plan[:1]),
         *((heading or "Also", text) for heading, text in plan[1:]),
         (HELD, lines(shown(step, f"• {reply.text_of(step)}") for step in held)),
+        *((part.question, part.response) for part in reply.answers),
         ("Warnings", lines([*dict.fromkeys(elsewhere), *unchecked])),
         ("Cautions", reply.cautions),
     )
