@@ -150,7 +150,7 @@ class PlanStep(Value):
     """The English generic names of the drugs that the action applies to."""
 
     def __str__(self) -> str:
-        """The step as it reads apart from its plan. A heading may say when it applies."""
+        """The text after its heading, which may say when the step applies."""
         return f"{self.heading}: {self.text}" if self.heading else self.text
 
 

@@ -14,10 +14,15 @@ REMINDERS_AT = time(8)
 State = Literal["open", "done", "not done", "replaced", "held", "withdrawn"]
 
 
+def unheld_steps(case: Case, reply: Reply) -> dict[int, str]:
+    """The words of each step that is not held, by index."""
+    held = case.held_steps(reply)
+    return {n: str(step) for n, step in enumerate(reply.steps) if n not in held}
+
+
 def steps_to_do(case: Case, reply: Reply) -> dict[int, str]:
     """The steps that are to be carried out, by index: none that is held or was overruled."""
-    signed, held = case.signatures.get(reply.round), case.held_steps(reply)
-    steps = {n: str(step) for n, step in enumerate(reply.steps) if n not in held}
+    signed, steps = case.signatures.get(reply.round), unheld_steps(case, reply)
     if not signed or signed.decision == "accepted":
         return steps
     return ({} if signed.decision == "overruled" else steps) | {NOTE: signed.note}

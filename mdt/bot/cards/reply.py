@@ -148,7 +148,7 @@ def _advice(
     given: set[str] = set()
 
     def shown(step: int, text: str) -> str:
-        """A caution stands under the first step that it concerns, and a hold under every one."""
+        """A step's text with its warnings, less any caution that an earlier step has shown."""
         its = [f for f in findings if f.step == step]
         beside = [f for f in its if f.severity == "hold" or f.reason not in given]
         given.update(f.reason for f in its)

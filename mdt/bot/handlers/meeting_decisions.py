@@ -15,7 +15,7 @@ from mdt.case.fold import fold
 from mdt.case.reply import RECOMMENDATION, Reply
 from mdt.case.state import Case
 from mdt.case.values import Problem
-from mdt.meetings.actions import NOTE, steps_to_do
+from mdt.meetings.actions import NOTE, steps_to_do, unheld_steps
 from mdt.meetings.agenda import Item
 from mdt.meetings.meeting import Meeting
 
@@ -131,7 +131,7 @@ def _form(
         first = {"decision": word, "note": signed.note}
         notes.append(f"✍️ {signed.by.name} has {signed.decision} this. Your decision replaces that.")
     labels = {"decision": "Decision", "note": "Amendment, or reason"}
-    steps = {n: str(s) for n, s in enumerate(reply.steps) if n not in case.held_steps(reply)}
+    steps = unheld_steps(case, reply)
     steps[NOTE] = steps_to_do(case, reply).get(NOTE, "Only if you amend or overrule.")
 
     def filled(field: Field) -> Field:

@@ -134,8 +134,9 @@ def _items(clause: list[Statement]) -> list[Span]:
 def _from_step(step: PlanStep, index: int, formulary: Formulary) -> list[Line]:
     """The text's lines, corrected by the fields, and a line for each drug only they name."""
     lines = list(_from_text(step.text, index, formulary))
-    for line in lines if step.heading else ():
-        line.said.heading = line.said.heading or f"{flatten(step.heading)[:REACH]}:"
+    if step.heading:
+        for line in lines:
+            line.said.heading = line.said.heading or f"{flatten(step.heading)[:REACH]}:"
     named = list(
         dict.fromkeys(d for d, _, _ in formulary.find(flatten(step.drug), only_drugs=True))
     )
